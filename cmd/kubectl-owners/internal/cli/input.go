@@ -1,0 +1,144 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kubectl-owners/kubectl-owners/cmd/kubectl-owners/internal/dump"
+	"github.com/kubectl-owners/kubectl-owners/internal/cluster"
+	"github.com/kubectl-owners/kubectl-owners/internal/graph"
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/source"
+	"github.com/kubectl-owners/kubectl-owners/ownergraph"
+)
+
+// inputFlags say where objects come from.
+type inputFlags struct {
+	files          []string
+	recursive      bool
+	local          bool
+	assumeComplete bool
+	allNamespaces  bool
+	chunkSize      int
+	filter         kinds.Filter
+}
+
+func (f *inputFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringSliceVarP(&f.files, "filename", "f", nil, "Manifests or dumps: a file, a folder or - for standard input. Read as if applied to the cluster, unless --local")
+	flags.BoolVarP(&f.recursive, "recursive", "R", false, "Also read the folders inside those of -f")
+	flags.BoolVar(&f.local, "local", false, "Use only the files; read no kubeconfig and contact no cluster")
+	flags.BoolVar(&f.assumeComplete, "assume-complete", false, "With --local: what is not in the files does not exist")
+	flags.BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "Look in all namespaces")
+	flags.IntVar(&f.chunkSize, "chunk-size", cluster.DefaultChunkSize, "Most objects to ask for in one request; 0 for no limit")
+	flags.StringSliceVar(&f.filter.Resources, "resources", nil, "List only these types; takes globs, and ! to exclude")
+	flags.StringSliceVar(&f.filter.Groups, "api-groups", nil, "List only these API groups (core for the nameless one); takes globs, and ! to exclude")
+}
+
+// input is a source that is ready to read.
+type input struct {
+	source source.Source
+	// query has the namespace and the filter.
+	query graph.Query
+	// manifests are the objects of -f, when they are laid over a cluster.
+	manifests []*object.Object
+}
+
+// open reads the files, to the given depth, and connects to the cluster unless --local.
+func (f *inputFlags) open(ctx context.Context, a *app, depth object.Depth) (*input, error) {
+	switch {
+	case f.assumeComplete && !f.local:
+		return nil, errors.New("--assume-complete needs --local")
+	case f.chunkSize < 0:
+		return nil, errors.New("--chunk-size must not be negative")
+	}
+	files, err := dump.Read(f.files, dump.Options{Recursive: f.recursive, Stdin: a.In, Depth: depth})
+	if err != nil {
+		return nil, err
+	}
+	in := &input{query: graph.Query{Namespace: *a.config.Namespace, Filter: f.filter}}
+	if f.local {
+		in.source, err = source.NewFiles(files, source.FilesOptions{Namespace: in.query.Namespace, Complete: f.assumeComplete})
+	} else {
+		err = f.connect(ctx, a, in, files)
+	}
+	if f.allNamespaces {
+		in.query.Namespace = ""
+	}
+	return in, err
+}
+
+func (f *inputFlags) connect(ctx context.Context, a *app, in *input, files source.Dump) error {
+	config, err := a.restConfig()
+	if err != nil {
+		return err
+	}
+	if in.query.Namespace, _, err = a.config.ToRawKubeConfigLoader().Namespace(); err != nil {
+		return err
+	}
+	client, err := cluster.New(config)
+	if err != nil {
+		return err
+	}
+	client.ChunkSize, in.source = f.chunkSize, client
+	if len(f.files) == 0 {
+		return nil
+	}
+	overlay, err := source.Apply(ctx, client, files, in.query.Namespace)
+	if err != nil {
+		return err
+	}
+	in.source, in.manifests = overlay, overlay.Manifests
+	in.query.Empty = true // The manifests stand in for a sweep, even if the cluster serves none of them.
+	return nil
+}
+
+// needFiles rejects --local with nothing to read.
+func (f *inputFlags) needFiles() error {
+	if f.local && len(f.files) == 0 {
+		return errors.New("--local needs files: add -f FILE")
+	}
+	return nil
+}
+
+func (in *input) load(ctx context.Context, q graph.Query) (*graph.Graph, error) {
+	return graph.Load(ctx, in.source, q)
+}
+
+// public returns g as package diagnose takes it.
+func public(g *graph.Graph) *ownergraph.Graph { return (*ownergraph.Graph)(g.Handle()) }
+
+// parseTargets takes arguments as kubectl get does: TYPE/NAME..., or TYPE[,TYPE...] [NAME...].
+func parseTargets(args []string) ([]graph.Target, error) {
+	var targets []graph.Target
+	if len(args) > 1 && !strings.Contains(strings.Join(args, ""), "/") {
+		for _, name := range args[1:] {
+			if name == "" {
+				return nil, errors.New("a name must not be empty")
+			}
+			targets = append(targets, graph.Target{Type: args[0], Name: name})
+		}
+		return targets, nil
+	}
+	for _, arg := range args {
+		typ, name, slash := strings.Cut(arg, "/")
+		if typ == "" || slash && name == "" || !slash && len(args) > 1 {
+			return nil, fmt.Errorf("%q is not TYPE/NAME: give TYPE/NAME for each object, or one TYPE and then names", arg)
+		}
+		targets = append(targets, graph.Target{Type: typ, Name: name})
+	}
+	return targets, nil
+}
+
+func addDirection(cmd *cobra.Command, value *string) {
+	addChoice(cmd, value, "direction", "", "Walk to owners (up), to dependents (down) or both", "both", "up", "down")
+}
+
+func direction(word string) graph.Direction {
+	return map[string]graph.Direction{"both": graph.Both, "up": graph.Up, "down": graph.Down}[word]
+}

@@ -1,0 +1,74 @@
+// Package cli is the command line: one file a command, and one for each group of shared flags.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/kubectl-owners/kubectl-owners/internal/text"
+)
+
+// exitCode is a result that needs no message.
+type exitCode int
+
+const (
+	exitFindings  exitCode = 1
+	exitFailure   exitCode = 2
+	exitUnchecked exitCode = 3
+)
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
+
+// app is what all commands share.
+type app struct {
+	genericiooptions.IOStreams
+	config *genericclioptions.ConfigFlags
+}
+
+// Run runs a command line, whose first word is the program's name, and returns the exit code.
+func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
+	root := newRoot(&app{IOStreams: streams, config: genericclioptions.NewConfigFlags(true)})
+	root.SetArgs(args[1:])
+	err := root.ExecuteContext(ctx)
+	if code, ok := errors.AsType[exitCode](err); ok || err == nil {
+		return int(code)
+	}
+	_, _ = fmt.Fprintln(streams.ErrOut, "error:", text.Safe(strings.Join(strings.Fields(err.Error()), " ")))
+	return int(exitFailure)
+}
+
+func newRoot(a *app) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "kubectl-owners",
+		Short: "Say why ownership or reconciliation is failing, and how to mend it",
+		Long: `Say why Kubernetes ownership or reconciliation is failing, and how to mend it without losing data.
+It only reads: remedies are printed, never run.
+
+Exit codes: 0 clean, 1 findings, 2 could not run, 3 no findings but something could not be checked.`,
+		Example: `  # Why is this object not collected, or why did it vanish?
+  kubectl owners diagnose configmap/monitors -n storage
+
+  # Check the whole cluster
+  kubectl owners diagnose -A`,
+		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl owners"},
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.CompletionOptions.DisableDefaultCmd = true
+	root.SetIn(a.In)
+	root.SetOut(a.Out)
+	root.SetErr(a.ErrOut)
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w (see '%s --help')", err, cmd.CommandPath())
+	})
+	a.config.CacheDir = nil // Discovery is never cached.
+	a.config.AddFlags(root.PersistentFlags())
+	root.AddCommand(newDiagnose(a), newRules(a), newVersion(a))
+	return root
+}

@@ -1,0 +1,115 @@
+package dump
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/source"
+)
+
+// file is one file on its way in.
+type file struct {
+	name  string
+	named bool // by the user, so it must hold objects and nothing else
+
+	objects []*object.Object
+	lists   []list
+	stray   error // the first document that is no object
+}
+
+// list is a whole typed list, such as a PodList.
+type list struct {
+	kind       schema.GroupKind
+	namespaces map[string]bool
+}
+
+// lineError is a fault at a line of the file being read.
+type lineError struct {
+	line int
+	err  error
+}
+
+func (e *lineError) Error() string { return fmt.Sprintf("line %d: %s", e.line, e.err) }
+
+// file adds all of a file's objects or, if it fails, none.
+func (r *reader) file(f file, in io.Reader) error {
+	err := r.documents(in, func(doc *object.Document) error { return r.document(&f, doc, schema.GroupVersionKind{}) })
+	found := len(f.objects) + len(f.lists)
+	if err == nil && (f.named || found > 0) {
+		err = f.stray
+	}
+	if err == nil && f.named && found == 0 {
+		err = errors.New("holds no Kubernetes object")
+	}
+	if at, ok := errors.AsType[*lineError](err); ok {
+		return fmt.Errorf("%s:%d: %w", f.name, at.line, at.err)
+	} else if err != nil {
+		return fmt.Errorf("%s: %w", f.name, err)
+	}
+	r.found += found
+	r.dump.Objects = append(r.dump.Objects, f.objects...)
+	for _, l := range f.lists {
+		for namespace := range l.namespaces {
+			r.dump.Covered[source.Scope{Kind: l.kind, Namespace: namespace}] = true
+		}
+	}
+	return nil
+}
+
+// document takes in an object or a list. implied is the type of one that names none.
+func (r *reader) document(f *file, doc *object.Document, implied schema.GroupVersionKind) error {
+	gvk := schema.FromAPIVersionAndKind(doc.APIVersion, doc.Kind)
+	if doc.Kind == "" {
+		gvk = implied
+	}
+	if doc.IsList && doc.Object == nil {
+		return r.list(f, doc, gvk)
+	}
+	if gvk.Kind == "" || gvk.Version == "" || doc.Object == nil && doc.Invalid == nil {
+		missing := "apiVersion or kind"
+		if gvk.Kind != "" && gvk.Version != "" {
+			missing = "metadata.name"
+		}
+		f.stray = cmp.Or(f.stray, error(&lineError{doc.Line, fmt.Errorf("not a Kubernetes object: it has no %s", missing)}))
+		return nil
+	}
+	o, err := r.decoder.Finish(doc, r.decoder.Provisional(gvk))
+	if err != nil {
+		return &lineError{doc.Line, err}
+	}
+	o.File = f.name
+	f.objects = append(f.objects, o)
+	return nil
+}
+
+func (r *reader) list(f *file, doc *object.Document, gvk schema.GroupVersionKind) error {
+	if doc.Kind == "" && doc.APIVersion != "" { // kubectl writes a list's kind after its items.
+		return &lineError{doc.Line, errors.New("a list with no kind: the file seems to be cut short")}
+	}
+	gvk.Kind = strings.TrimSuffix(gvk.Kind, "List")
+	first := len(f.objects)
+	for _, item := range doc.Items {
+		if err := r.document(f, item, gvk); err != nil {
+			return err
+		}
+	}
+	// A plain List does not say what was asked for, and one page does not say what followed.
+	if gvk.Kind == "" || doc.Continue != "" {
+		return nil
+	}
+	l := list{kind: gvk.GroupKind(), namespaces: map[string]bool{}}
+	for _, o := range f.objects[first:] {
+		// A manifest that leaves its namespace out must not vouch for all namespaces.
+		if o.UID != "" {
+			l.namespaces[o.Namespace] = true
+		}
+	}
+	f.lists = append(f.lists, l)
+	return nil
+}

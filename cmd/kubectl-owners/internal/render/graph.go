@@ -1,0 +1,106 @@
+package render
+
+import (
+	"fmt"
+
+	"github.com/kubectl-owners/kubectl-owners/diagnose"
+	"github.com/kubectl-owners/kubectl-owners/ownergraph"
+)
+
+// healthyRun is how many sound, like siblings are drawn before the rest are counted.
+const healthyRun = 10
+
+// stateWords returns a reference's mark in a drawing, and its state for people.
+func stateWords(s ownergraph.State) (mark, words span) {
+	switch s {
+	case ownergraph.Found:
+		return faint("─ "), green("ok")
+	case ownergraph.Unknown:
+		return yellow("? "), yellow("unchecked")
+	}
+	return red("✗ "), red(map[ownergraph.State]string{
+		ownergraph.WrongGroup: "wrong group", ownergraph.VersionUnserved: "unserved version",
+		ownergraph.KindMisspelled: "misspelled kind", ownergraph.KindUnknown: "unknown kind",
+		ownergraph.Missing: "owner missing", ownergraph.Recreated: "owner recreated", ownergraph.Misnamed: "wrong name",
+		ownergraph.CrossNamespace: "other namespace", ownergraph.WrongScope: "wrong scope", ownergraph.Invalid: "invalid",
+	}[s])
+}
+
+// graph draws the references, each with its state and its request.
+func (p *page) graph(targets []diagnose.Object, references []diagnose.Reference) {
+	var objects []diagnose.Object
+	index, namespaces := map[diagnose.Object]int{}, map[string]bool{}
+	indexOf := func(o diagnose.Object) int {
+		if _, ok := index[o]; !ok {
+			index[o], objects = len(objects), append(objects, o)
+			namespaces[o.Namespace] = true
+		}
+		return index[o]
+	}
+	isTarget := map[int]bool{}
+	for _, target := range targets {
+		isTarget[indexOf(target)] = true
+	}
+	links := make([]link, len(references))
+	for i, r := range references {
+		links[i] = link{indexOf(r.Owner), indexOf(r.Dependent)}
+	}
+	if len(objects) == 0 {
+		return
+	}
+	delete(namespaces, "")
+
+	var rows [][]cell
+	branches := forest(len(objects), links)
+	run := 0
+	for i, b := range branches {
+		o := objects[b.node]
+		name := cell{plain(o.String())}
+		if isTarget[b.node] {
+			name[0] = bold(o.String())
+		}
+		if len(namespaces) > 1 && o.Namespace != "" && (b.link < 0 || references[b.link].Owner.Namespace != o.Namespace) {
+			name = append(name, faint(" -n "+o.Namespace))
+		}
+		if b.note != "" {
+			name = append(name, faint(" ("+b.note+")"))
+		}
+		if b.link < 0 {
+			rows, run = append(rows, []cell{name, nil, nil}), 0
+			continue
+		}
+		foldable := func(other branch) bool {
+			return other.link >= 0 && other.leaf && !isTarget[other.node] && references[other.link].State == ownergraph.Found &&
+				links[other.link].owner == links[b.link].owner && objects[other.node].Kind == o.Kind
+		}
+		if run++; !foldable(b) || !foldable(branches[i-1]) {
+			run = 1
+		}
+		if run > healthyRun && !p.Wide {
+			if i+1 < len(branches) && foldable(branches[i+1]) {
+				continue
+			}
+			if run > healthyRun+1 {
+				name = cell{faint(fmt.Sprintf("%d more of kind %s", run-healthyRun, o.Kind))}
+			}
+		}
+		r := references[b.link]
+		mark, state := stateWords(r.State)
+		if r.ClaimTemplate != "" {
+			name = append(name, faint(" (claims)"))
+		}
+		rows = append(rows, []cell{append(cell{faint(b.indent), mark}, name...), {state}, requestCell(r)})
+	}
+	p.section()
+	p.table(nil, rows)
+}
+
+func requestCell(r diagnose.Reference) cell {
+	switch {
+	case r.Request == nil:
+		return cell{faint("request: "), yellow("none")}
+	case !r.Controller:
+		return cell{faint("request: "), plain(r.Request.String()), faint(" (not by Owns)")}
+	}
+	return cell{faint("request: "), plain(r.Request.String())}
+}

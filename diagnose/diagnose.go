@@ -1,0 +1,105 @@
+// Package diagnose says why ownership or reconciliation is failing, and how to mend it.
+//
+// For each fault it gives the cause, what the garbage collector, admission and the controller's
+// queue will do about it, and remedies that were checked against a model of the collector.
+// It only reads. A finding is never an error, and what could not be read is never a finding.
+package diagnose
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/kubectl-owners/kubectl-owners/internal/graph"
+	"github.com/kubectl-owners/kubectl-owners/internal/source"
+	"github.com/kubectl-owners/kubectl-owners/ownergraph"
+)
+
+// Options adjusts a diagnosis. The zero value applies every rule that needs only the graph.
+type Options struct {
+	// Ignore holds the IDs of rules to leave out.
+	Ignore []string
+	// KubectlFlags, such as "--context=prod", are added to each remedy's kubectl command.
+	KubectlFlags []string
+}
+
+// Run applies the rules to g.
+func Run(ctx context.Context, g *ownergraph.Graph, opts Options) (*Report, error) {
+	p, err := newPass(g, opts)
+	if err != nil {
+		return nil, err
+	}
+	p.checkReferences()
+	p.checkCycles()
+	p.checkCollections()
+	p.drawGraph()
+	return p.finish(ctx)
+}
+
+// pass is the state of one diagnosis.
+type pass struct {
+	*graph.Graph
+	opts    Options
+	report  Report
+	flagged map[*graph.Edge]bool // edges with a finding
+	doomed  map[*graph.Node]bool
+}
+
+func newPass(handle *ownergraph.Graph, opts Options) (*pass, error) {
+	for _, id := range opts.Ignore {
+		if !slices.ContainsFunc(Rules(), func(r Rule) bool { return r.ID == id }) {
+			return nil, fmt.Errorf("no rule %q", id)
+		}
+	}
+	g := (*graph.Handle)(handle).Graph()
+	p := &pass{Graph: g, opts: opts, flagged: map[*graph.Edge]bool{}}
+	p.report = Report{Version: "v1", Checked: Checked{Objects: len(g.Scope)}, Findings: []Finding{}, Unchecked: []Unchecked{}}
+	for _, gap := range g.Gaps {
+		p.report.Unchecked = append(p.report.Unchecked, Unchecked(gap))
+	}
+	return p, nil
+}
+
+func (p *pass) ignores(rule string) bool { return slices.Contains(p.opts.Ignore, rule) }
+
+// add records f, with its rule's severity unless it has one.
+func (p *pass) add(f Finding) {
+	if p.ignores(f.Rule) {
+		return
+	}
+	f.Severity = cmp.Or(f.Severity, catalogue()[f.Rule].Severity)
+	f.Cause = f.Rule + " " + cmp.Or(f.Cause, f.Message)
+	if f.Remedies == nil {
+		f.Remedies = []Remedy{}
+	}
+	p.report.Findings = append(p.report.Findings, f)
+}
+
+// about starts a finding on n.
+func about(rule string, n *graph.Node) Finding {
+	f := Finding{Rule: rule, Object: objectOf(n)}
+	if n.File != "" {
+		f.File, f.Line = n.File, n.Line
+	}
+	return f
+}
+
+func (p *pass) unchecked(what string, err error) {
+	p.report.Unchecked = append(p.report.Unchecked, Unchecked{what, source.Reason(err)})
+}
+
+func (p *pass) finish(ctx context.Context) (*Report, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	r := &p.report
+	slices.SortStableFunc(r.Findings, func(a, b Finding) int {
+		return cmp.Or(a.Severity.rank()-b.Severity.rank(), cmp.Compare(a.Rule, b.Rule), compareObjects(a.Object, b.Object))
+	})
+	slices.SortFunc(r.Unchecked, func(a, b Unchecked) int {
+		return cmp.Or(cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.What, b.What))
+	})
+	r.Unchecked = slices.Compact(r.Unchecked)
+	return r, nil
+}

@@ -1,0 +1,150 @@
+package diagnose
+
+import (
+	"cmp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubectl-owners/kubectl-owners/internal/graph"
+	"github.com/kubectl-owners/kubectl-owners/internal/text"
+	"github.com/kubectl-owners/kubectl-owners/ownergraph"
+)
+
+// Report is a result. Its JSON form is the command's `-o json`; later releases only add to it.
+// Strings in it may hold anything that a cluster, a file or a log does: escape them for display.
+type Report struct {
+	// Version is "v1".
+	Version string  `json:"version"`
+	Checked Checked `json:"checked"`
+	// Findings are sorted: errors first, then by rule and object.
+	Findings []Finding `json:"findings"`
+	// Unchecked is what could not be looked at. A report is clean only if this is empty too.
+	Unchecked []Unchecked `json:"unchecked"`
+	// Targets are the objects that were named.
+	Targets []Object `json:"targets,omitempty"`
+	// References is the graph of the named objects. A sweep lists only references with a finding.
+	References []Reference `json:"references,omitempty"`
+}
+
+// Checked counts what was looked at.
+type Checked struct {
+	Objects    int `json:"objects"`
+	References int `json:"references"`
+}
+
+// Object identifies an object. Fields that are not known are empty.
+type Object struct {
+	APIVersion string    `json:"apiVersion"`
+	Kind       string    `json:"kind"`
+	Namespace  string    `json:"namespace"`
+	Name       string    `json:"name"`
+	UID        types.UID `json:"uid,omitempty"`
+}
+
+// String returns "Kind/name", or the part that is known.
+func (o Object) String() string {
+	if o.Kind == "" || o.Name == "" {
+		return text.Clip(o.Kind + o.Name)
+	}
+	return text.Clip(o.Kind) + "/" + text.Clip(o.Name)
+}
+
+func objectOf(n *graph.Node) Object {
+	o := Object{APIVersion: n.Type.APIVersion(), Kind: n.Type.Kind, Namespace: n.Namespace, Name: n.Name}
+	if !n.IsNew() {
+		o.UID = n.UID
+	}
+	return o
+}
+
+func compareObjects(a, b Object) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Kind, b.Kind),
+		cmp.Compare(a.Name, b.Name), cmp.Compare(a.APIVersion, b.APIVersion))
+}
+
+// Severity ranks findings.
+type Severity string
+
+// The severities.
+const (
+	Error   Severity = "error"
+	Warning Severity = "warning"
+	Info    Severity = "info"
+)
+
+func (s Severity) rank() int { return slices.Index([]Severity{Error, Warning, Info}, s) }
+
+// Finding is one fault.
+type Finding struct {
+	// Rule is the ID of one of [Rules].
+	Rule     string   `json:"rule"`
+	Severity Severity `json:"severity"`
+	Object   Object   `json:"object"`
+	// File and Line say where the object or the log line was read, if from a file.
+	File string `json:"file,omitempty"`
+	Line int    `json:"line,omitempty"`
+	// Summary says in a few words what is at stake, and Message gives the cause.
+	Summary      string       `json:"summary"`
+	Message      string       `json:"message"`
+	Consequences Consequences `json:"consequences,omitzero"`
+	// Remedies come safest first.
+	Remedies []Remedy `json:"remedies"`
+	// Cause is equal on findings of one report that have the same cause. Its form may change.
+	Cause string `json:"cause"`
+}
+
+// Consequences is what each component does about a fault. An empty one is not concerned.
+type Consequences struct {
+	Collector  string `json:"collector,omitempty"`
+	Controller string `json:"controller,omitempty"`
+	Admission  string `json:"admission,omitempty"`
+}
+
+// Risk is what applying a remedy can cost.
+type Risk string
+
+// The risks.
+const (
+	Safe         Risk = "safe"
+	Deletes      Risk = "deletes"       // an object is, or may be, deleted as a result
+	SkipsCleanup Risk = "skips-cleanup" // a finalizer's work is never done
+)
+
+// Remedy is one way to mend a finding.
+type Remedy struct {
+	Summary string `json:"summary"`
+	// Command runs as it is in POSIX sh. It is empty where the change is to code or to a file.
+	Command string `json:"command,omitempty"`
+	Risk    Risk   `json:"risk"`
+}
+
+// Unchecked is something in scope that could not be looked at.
+type Unchecked struct {
+	What   string `json:"what"`
+	Reason string `json:"reason"`
+}
+
+// Reference is one edge of the graph.
+type Reference struct {
+	// Owner holds the reference's UID. If no such object was seen, it is as the reference has it.
+	Owner         Object           `json:"owner"`
+	Dependent     Object           `json:"dependent"`
+	State         ownergraph.State `json:"state"`
+	Controller    bool             `json:"controller"`
+	Blocking      bool             `json:"blocking"`
+	ClaimTemplate string           `json:"claimTemplate,omitempty"`
+	// Request is what EnqueueRequestForOwner sends for the owner's kind, or nil. Owns sends it only
+	// for a controller reference.
+	Request *Request `json:"request"`
+}
+
+// Request is a reconcile request, and the kind whose controller gets it.
+type Request struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+}
+
+// String returns the key as controllers log it: "namespace/name", or "/name".
+func (r Request) String() string { return r.Namespace + "/" + text.Clip(r.Name) }

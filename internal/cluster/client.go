@@ -1,0 +1,176 @@
+// Package cluster reads from an API server. It sends only GETs, and POSTs of reviews, which
+// store nothing.
+package cluster
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+)
+
+const (
+	// DefaultChunkSize is large because each page costs a round trip, and the server a new read.
+	DefaultChunkSize = 20000
+	// DefaultDeadline bounds one request with all of its retries.
+	DefaultDeadline = 20 * time.Second
+
+	attempts     = 4
+	firstBackoff = 100 * time.Millisecond
+)
+
+// Client is a source.Source. It has no client-side rate limit: the server's fairness rules apply.
+type Client struct {
+	// ChunkSize is the most objects asked for at once; 0 asks for all.
+	ChunkSize int
+
+	http     *http.Client
+	base     *url.URL
+	deadline time.Duration
+
+	catalogMu sync.Mutex
+	catalog   *kinds.Catalog
+
+	silent sync.Map // the schema.GroupVersionResources that missed a deadline
+}
+
+// New makes no request. config.Timeout, if set, replaces DefaultDeadline.
+func New(config *rest.Config) (*Client, error) {
+	config = rest.CopyConfig(config)
+	c := &Client{ChunkSize: DefaultChunkSize, deadline: cmp.Or(config.Timeout, DefaultDeadline)}
+	config.Timeout, config.UserAgent = 0, cmp.Or(config.UserAgent, "kubectl-owners")
+	var err error
+	if c.base, _, err = rest.DefaultServerUrlFor(config); err != nil {
+		return nil, err
+	}
+	c.http, err = rest.HTTPClientFor(config)
+	return c, err
+}
+
+// Fresh returns a client on the same connections that remembers neither discovery nor failures.
+func (c *Client) Fresh() *Client {
+	return &Client{ChunkSize: c.ChunkSize, http: c.http, base: c.base, deadline: c.deadline}
+}
+
+type request struct {
+	path   string
+	query  url.Values
+	accept string
+	review []byte // the body of a POST
+}
+
+// DeadlineError says that the server did not finish an answer in time.
+type DeadlineError struct{ After time.Duration }
+
+func (e *DeadlineError) Error() string { return fmt.Sprintf("no answer within %s", e.After) }
+
+// do sends r and has read consume a successful response. It retries what may pass: 429, 5xx and
+// a response that breaks off. read must therefore start afresh on each call.
+func (c *Client) do(ctx context.Context, r request, read func(*http.Response) error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, c.deadline, &DeadlineError{c.deadline})
+	defer cancel()
+	for attempt, backoff := 1, firstBackoff; ; attempt, backoff = attempt+1, 2*backoff {
+		retry, err := c.attempt(ctx, r, read)
+		if err != nil && ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		wait := backoff
+		if seconds, ok := apierrors.SuggestsClientDelay(err); ok {
+			wait = max(wait, time.Duration(seconds)*time.Second)
+		}
+		if deadline, _ := ctx.Deadline(); !retry || attempt == attempts || time.Until(deadline) < wait {
+			return err
+		}
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (c *Client) attempt(ctx context.Context, r request, read func(*http.Response) error) (retry bool, err error) {
+	target := *c.base
+	target.Path, target.RawQuery = strings.TrimSuffix(target.Path, "/")+r.path, r.query.Encode()
+	method := http.MethodGet
+	if r.review != nil {
+		method = http.MethodPost
+	}
+	req, err := http.NewRequestWithContext(ctx, method, target.String(), bytes.NewReader(r.review))
+	if err != nil {
+		return false, err
+	}
+	req.Header.Set("Accept", r.accept)
+	if r.review != nil {
+		req.Header.Set("Content-Type", runtime.ContentTypeJSON)
+	}
+	resp, err := c.http.Do(req)
+	if err != nil {
+		err = errors.Unwrap(err) // The URL adds nothing.
+		return brokeOff(err), err
+	}
+	defer func() { _ = resp.Body.Close() }()
+	if code := resp.StatusCode; code >= http.StatusMultipleChoices {
+		return code == http.StatusTooManyRequests || code >= http.StatusInternalServerError, statusError(resp)
+	}
+	if err := read(resp); err != nil {
+		return true, fmt.Errorf("reading the server's answer: %w", err)
+	}
+	return false, nil
+}
+
+// brokeOff tells a connection that was lost from one that cannot be made or authenticated.
+func brokeOff(err error) bool {
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		return op.Op == "read" || op.Op == "write"
+	}
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		strings.Contains(err.Error(), "http2:") || strings.Contains(err.Error(), "stream error")
+}
+
+func isProto(resp *http.Response) bool {
+	return strings.HasPrefix(resp.Header.Get("Content-Type"), runtime.ContentTypeProtobuf)
+}
+
+// statusError returns the server's Status. Without one (a proxy answered, or the path is not
+// served), the error has only the code and the text.
+func statusError(resp *http.Response) error {
+	body, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<20)) // The code alone is still an answer.
+	var status metav1.Status
+	var envelope runtime.Unknown
+	switch {
+	case isProto(resp) && len(body) > 4 && envelope.Unmarshal(body[4:]) == nil && status.Unmarshal(envelope.Raw) == nil:
+	case json.Unmarshal(body, &status) == nil && status.Message != "":
+	default:
+		status = metav1.Status{Message: strings.TrimSpace(resp.Status + " " + string(body))}
+	}
+	status.Code = int32(resp.StatusCode)
+	if seconds, err := strconv.ParseInt(resp.Header.Get("Retry-After"), 10, 32); err == nil {
+		status.Details = &metav1.StatusDetails{RetryAfterSeconds: int32(seconds)}
+	}
+	return &apierrors.StatusError{ErrStatus: status}
+}
+
+func readJSON[T any](into *T) func(*http.Response) error {
+	return func(resp *http.Response) error {
+		*into = *new(T)
+		return json.UnmarshalRead(resp.Body, into)
+	}
+}

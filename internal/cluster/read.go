@@ -1,0 +1,183 @@
+package cluster
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/source"
+)
+
+// restarts is how often a list begins again after its continue token has expired.
+const restarts = 2
+
+var errTypeGone = errors.New("the server no longer serves this type")
+
+// Info implements source.Source.
+func (c *Client) Info() source.Info { return source.Info{Live: true} }
+
+// accept asks for no more than depth needs. as is PartialObjectMetadata or its list.
+func accept(t *kinds.Type, depth object.Depth, as string) string {
+	partial := ";as=" + as + ";g=meta.k8s.io;v=v1"
+	proto, partialJSON := runtime.ContentTypeProtobuf+partial, runtime.ContentTypeJSON+partial
+	switch {
+	case t.GroupKind == kinds.Secret && depth == object.Metadata:
+		return proto + "," + partialJSON // Never plain JSON, which would hold the data.
+	case t.GroupKind == kinds.Secret:
+		return partialJSON
+	case depth == object.Metadata && t.GroupKind != kinds.StatefulSet: // Its spec can hold references.
+		return proto + "," + partialJSON + "," + runtime.ContentTypeJSON
+	}
+	return runtime.ContentTypeJSON
+}
+
+// objectPath refuses names that would change the path: they come from references, which anyone can write.
+func objectPath(key source.Key) (string, error) {
+	for _, segment := range []string{key.Namespace, key.Name} {
+		if problems := content.IsPathSegmentName(segment); len(problems) > 0 {
+			return "", fmt.Errorf("the name %q %s", segment, problems[0])
+		}
+	}
+	path := versionPath(schema.GroupVersion{Group: key.Type.Group, Version: cmp.Or(key.Version, key.Type.Version)})
+	if key.Type.Namespaced && key.Namespace != "" {
+		path += "/namespaces/" + key.Namespace
+	}
+	if path += "/" + key.Type.Resource; key.Name != "" {
+		path += "/" + key.Name
+	}
+	return path, nil
+}
+
+// read is do, except that a type that has missed one deadline is not waited for again.
+func (c *Client) read(ctx context.Context, key source.Key, r request, read func(*http.Response) error) error {
+	resource := key.Type.GroupResource().WithVersion(cmp.Or(key.Version, key.Type.Version))
+	if _, silent := c.silent.Load(resource); silent {
+		return &DeadlineError{c.deadline}
+	}
+	err := c.do(ctx, r, read)
+	if _, missed := errors.AsType[*DeadlineError](err); missed {
+		c.silent.Store(resource, true)
+	}
+	return err
+}
+
+// Get implements source.Source.
+func (c *Client) Get(ctx context.Context, key source.Key, depth object.Depth) (*object.Object, error) {
+	path, err := objectPath(key)
+	if err != nil {
+		return nil, err
+	}
+	if key.Name == "" || key.Type.Namespaced && key.Namespace == "" {
+		return nil, fmt.Errorf("reading one of %s needs a name and a namespace", key.Type)
+	}
+	var o *object.Object
+	err = c.read(ctx, key, request{path: path, accept: accept(key.Type, depth, "PartialObjectMetadata")}, func(resp *http.Response) (err error) {
+		if isProto(resp) {
+			o, err = object.ReadProto(bufio.NewReader(resp.Body), key.Type)
+			return err
+		}
+		decoder := object.Decoder{Depth: depth}
+		doc, err := decoder.Decode(jsontext.NewDecoder(resp.Body, object.Lenient))
+		if err == nil {
+			o, err = decoder.Finish(doc, key.Type)
+		}
+		return err
+	})
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Code == http.StatusNotFound {
+		// A 404 that names no object is about the path: the CRD has gone, or a proxy answered.
+		if details := status.ErrStatus.Details; details == nil || details.Name == "" {
+			return nil, errTypeGone
+		}
+		return nil, source.ErrAbsent
+	}
+	return o, err
+}
+
+// List implements source.Source.
+func (c *Client) List(ctx context.Context, s source.Selection) (source.Listing, error) {
+	for restart := 0; ; restart++ {
+		objects, err := c.pages(ctx, s)
+		switch {
+		case hasCode(err, http.StatusGone) && restart < restarts:
+		case hasCode(err, http.StatusNotFound):
+			return source.Listing{}, errTypeGone
+		default:
+			return source.Listing{Objects: objects, Whole: err == nil}, err
+		}
+	}
+}
+
+func (c *Client) pages(ctx context.Context, s source.Selection) ([]*object.Object, error) {
+	key := source.Key{Type: s.Type, Namespace: s.Namespace}
+	path, err := objectPath(key)
+	if err != nil {
+		return nil, err
+	}
+	query := url.Values{}
+	if c.ChunkSize > 0 {
+		query.Set("limit", strconv.Itoa(c.ChunkSize))
+	}
+	if s.Labels != nil {
+		query.Set("labelSelector", s.Labels.String())
+	}
+	if s.Name != "" {
+		query.Set("fieldSelector", fields.OneTermEqualSelector("metadata.name", s.Name).String())
+	} else if s.Fields != "" {
+		query.Set("fieldSelector", s.Fields)
+	}
+	var objects []*object.Object
+	for {
+		var page []*object.Object
+		var next string
+		r := request{path: path, query: query, accept: accept(s.Type, s.Depth, "PartialObjectMetadataList")}
+		if err := c.read(ctx, key, r, func(resp *http.Response) (err error) {
+			page, next, err = readList(resp, s)
+			return err
+		}); err != nil {
+			return nil, err
+		}
+		if objects = append(objects, page...); next == "" {
+			return objects, nil
+		}
+		if next == query.Get("continue") {
+			return nil, errors.New("the server repeats a page of the list")
+		}
+		query.Set("continue", next)
+	}
+}
+
+func readList(resp *http.Response, s source.Selection) (items []*object.Object, next string, err error) {
+	if isProto(resp) {
+		return object.ReadProtoList(bufio.NewReader(resp.Body), s.Type)
+	}
+	decoder := object.Decoder{Depth: s.Depth}
+	list, err := decoder.Decode(jsontext.NewDecoder(resp.Body, object.Lenient))
+	if err != nil {
+		return nil, "", err
+	}
+	if !list.IsList {
+		return nil, "", errors.New("it is not a list")
+	}
+	for _, doc := range list.Items {
+		o, err := decoder.Finish(doc, s.Type)
+		if err != nil {
+			return nil, "", err
+		}
+		items = append(items, o)
+	}
+	return items, list.Continue, nil
+}

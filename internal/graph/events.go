@@ -1,0 +1,76 @@
+package graph
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/source"
+	"github.com/kubectl-owners/kubectl-owners/internal/text"
+)
+
+// invalidNamespace is the reason of the only Event that the collector sends.
+const invalidNamespace = "OwnerRefInvalidNamespace"
+
+var eventOwner = regexp.MustCompile(`^ownerRef \[(?:\S*/)?(\S+), namespace: \S*, name: (.*), uid: `)
+
+// Collection is the collector's word that an object named an owner outside its namespace.
+type Collection struct {
+	Object corev1.ObjectReference
+	Owner  string // "Kind/name"
+	Event  *object.Object
+}
+
+func (l *loader) collections(ctx context.Context, namespace string) ([]Collection, error) {
+	t := l.Catalog.Lookup(kinds.Event)
+	if t == nil || !l.Query.Filter.Allows(t) {
+		return nil, nil
+	}
+	listing, err := l.Source.List(ctx, source.Selection{Type: t, Namespace: namespace, Fields: "reason=" + invalidNamespace, Depth: object.Summary})
+	var found []Collection
+	for _, o := range listing.Objects {
+		event, err := object.Body[corev1.Event](o)
+		if err != nil {
+			return nil, err
+		}
+		c := Collection{Object: event.InvolvedObject, Owner: "an owner", Event: o}
+		if m := eventOwner.FindStringSubmatch(event.Message); m != nil {
+			c.Owner = text.Clip(m[1]) + "/" + text.Clip(m[2])
+		}
+		if event.Reason == invalidNamespace {
+			found = append(found, c)
+		}
+	}
+	return found, err
+}
+
+// keepGone records the collections whose object no longer exists. One that does speaks for itself.
+func (l *loader) keepGone(ctx context.Context, collections []Collection) {
+	seen := map[corev1.ObjectReference]bool{}
+	collections = slices.DeleteFunc(collections, func(c Collection) bool {
+		name := corev1.ObjectReference{Kind: c.Object.Kind, Namespace: c.Object.Namespace, Name: c.Object.Name}
+		repeat := seen[name] || l.byUID[c.Object.UID] != nil
+		seen[name] = true
+		return repeat
+	})
+	gone := source.Each(collections, func(c Collection) bool {
+		t := l.Catalog.Lookup(schema.FromAPIVersionAndKind(c.Object.APIVersion, c.Object.Kind).GroupKind())
+		if t == nil {
+			return l.Catalog.Complete
+		}
+		o, err := l.Source.Get(ctx, source.Key{Type: t, Namespace: c.Object.Namespace, Name: c.Object.Name}, object.Metadata)
+		// Unless it can be seen alive, the Event is the best evidence there is.
+		return err != nil || o.UID != cmp.Or(c.Object.UID, o.UID)
+	})
+	for i, c := range collections {
+		if gone[i] {
+			l.Collected = append(l.Collected, c)
+		}
+	}
+}

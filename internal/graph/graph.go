@@ -1,0 +1,219 @@
+// Package graph loads an owner graph from a source, and settles the state of each reference.
+// Package ownergraph is its public face.
+package graph
+
+import (
+	"iter"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/source"
+)
+
+// Graph is read-only once loaded.
+type Graph struct {
+	Source  source.Source
+	Catalog *kinds.Catalog
+	Query   Query
+
+	// Targets are the objects that the query chose, sorted.
+	Targets []*Node
+	// Scope is the targets, with the owners and dependents that the query's direction takes in.
+	Scope []*Node
+	// Gaps is what the query needed and could not read.
+	Gaps []source.Gap
+	// Unlisted holds the types whose list failed.
+	Unlisted map[*kinds.Type]error
+	// Exhaustive is whether every type that could hold a dependent was listed whole.
+	Exhaustive bool
+	// Collected are the collector's OwnerRefInvalidNamespace Events about objects that are gone.
+	Collected []Collection
+
+	nodes       []*Node
+	byUID       map[types.UID]*Node
+	byNamespace map[string][]*Node
+}
+
+// Handle underlies ownergraph.Graph. A type defined from it has no visible field or method, yet
+// this module's packages can convert it back: so the public API stays small.
+type Handle struct{ graph *Graph }
+
+// Handle wraps g.
+func (g *Graph) Handle() *Handle { return &Handle{g} }
+
+// Graph unwraps h.
+func (h *Handle) Graph() *Graph { return h.graph }
+
+// Node is an object with its edges.
+type Node struct {
+	*object.Object
+	// Owners has an edge for each reference, then for each reference in a claim template.
+	Owners []Edge
+	first  *Edge // the list of edges that hold this node's UID
+	marks  mark
+}
+
+type mark uint8
+
+const (
+	markTarget   mark = 1 << iota
+	markScope         // in Graph.Scope
+	markChecked       // its own references are in question
+	markResolved      // its edges have their State
+	markBelow         // its dependents were walked
+	markGone          // it went while we looked
+)
+
+// IsTarget reports whether n is one of Graph.Targets.
+func (n *Node) IsTarget() bool { return n.marks&markTarget != 0 }
+
+// InScope reports whether n is one of Graph.Scope.
+func (n *Node) InScope() bool { return n.marks&markScope != 0 }
+
+// Checked reports whether the query asks about n's own references.
+func (n *Node) Checked() bool { return n.marks&markChecked != 0 }
+
+// References returns the edges of metadata.ownerReferences, which are all that the collector reads.
+func (n *Node) References() []Edge { return n.Owners[:len(n.Refs)] }
+
+// Dependents yields the edges that hold n's UID, sound or not, in no particular order.
+func (n *Node) Dependents() iter.Seq[*Edge] {
+	return func(yield func(*Edge) bool) {
+		for e := n.first; e != nil; e = e.next {
+			if e.Dependent.marks&markGone == 0 && !yield(e) {
+				return
+			}
+		}
+	}
+}
+
+// HasDependents reports whether any reference holds n's UID.
+func (n *Node) HasDependents() bool { return n.first != nil }
+
+// SortedDependents returns Dependents by namespace, kind and name.
+func (n *Node) SortedDependents() []*Edge {
+	return slices.SortedFunc(n.Dependents(), func(a, b *Edge) int {
+		if a.Dependent == b.Dependent {
+			return a.Index() - b.Index()
+		}
+		return Compare(a.Dependent, b.Dependent)
+	})
+}
+
+// Compare orders nodes as object.Compare does.
+func Compare(a, b *Node) int { return object.Compare(a.Object, b.Object) }
+
+// Edge is one reference.
+type Edge struct {
+	*object.Ref
+	Dependent *Node
+	// Owner holds the reference's UID, wherever it is and whatever it is called. It is nil if no
+	// such object was seen.
+	Owner *Node
+	*Resolution
+	next *Edge
+}
+
+// Index returns the edge's place in its dependent's Owners.
+func (e *Edge) Index() int {
+	for i := range e.Dependent.Owners {
+		if &e.Dependent.Owners[i] == e {
+			return i
+		}
+	}
+	return -1
+}
+
+// Template returns the claim template that holds the reference, or nil.
+func (e *Edge) Template() *object.ClaimTemplate {
+	if len(e.Dependent.Templates) == 0 {
+		return nil
+	}
+	i := e.Index() - len(e.Dependent.Refs)
+	for t := range e.Dependent.Templates {
+		template := &e.Dependent.Templates[t]
+		if i >= 0 && i < len(template.Refs) {
+			return template
+		}
+		i -= len(template.Refs)
+	}
+	return nil
+}
+
+// Resolution is what looking for an owner established. Sound edges of one type share it.
+type Resolution struct {
+	State   State
+	Lookup  Lookup
+	Mapping kinds.Mapping
+	// Namesake has the reference's name and likely type in the dependent's reach, but another UID.
+	Namesake *Node
+	// Err says why the state is Unknown or Invalid, or why an unmapped kind's owner could not be sought.
+	Err error
+}
+
+// Lookup is the result of the collector's own check: map the kind, fetch by name, compare UIDs.
+type Lookup uint8
+
+// The results of a lookup.
+const (
+	Unseen       Lookup = iota // we could not repeat it
+	Solid                      // the owner answers
+	Dangling                   // not found, or another UID
+	Unresolvable               // an error, which freezes the dependent
+)
+
+// State names the cause of a reference's fault.
+type State string
+
+// The states. Package ownergraph documents them.
+const (
+	Unknown         State = "Unknown"
+	Found           State = "Found"
+	WrongGroup      State = "WrongGroup"
+	VersionUnserved State = "VersionUnserved"
+	KindMisspelled  State = "KindMisspelled"
+	KindUnknown     State = "KindUnknown"
+	Missing         State = "Missing"
+	Recreated       State = "Recreated"
+	Misnamed        State = "Misnamed"
+	CrossNamespace  State = "CrossNamespace"
+	WrongScope      State = "WrongScope"
+	Invalid         State = "Invalid"
+)
+
+// Broken reports whether the state is a proven fault.
+func (s State) Broken() bool { return s != Found && s != Unknown }
+
+// Edges yields the references that the query asks about, in the order of Scope.
+func (g *Graph) Edges() iter.Seq[*Edge] {
+	return func(yield func(*Edge) bool) {
+		for _, n := range g.Scope {
+			for i := 0; n.Checked() && i < len(n.Owners); i++ {
+				if !yield(&n.Owners[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Contents returns the loaded objects that the API server deletes with n: those in a Namespace,
+// or of a CRD's type.
+func (g *Graph) Contents(n *Node) []*Node {
+	var contents []*Node
+	switch n.Type.GroupKind {
+	case kinds.Namespace:
+		contents = slices.Clone(g.byNamespace[n.Name])
+	case kinds.CRD:
+		t := g.Defines(n)
+		for _, candidate := range g.nodes {
+			if candidate.Type == t {
+				contents = append(contents, candidate)
+			}
+		}
+	}
+	return slices.DeleteFunc(contents, func(n *Node) bool { return n.marks&markGone != 0 })
+}

@@ -1,0 +1,161 @@
+package graph
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/source"
+)
+
+// scope is a type in one namespace, or in all.
+type scope struct {
+	typ       *kinds.Type
+	namespace string
+}
+
+func (s scope) selection() source.Selection {
+	return source.Selection{Type: s.typ, Namespace: s.namespace}
+}
+
+// types returns the types that can have working references and pass both the filter and keep.
+func (l *loader) types(keep func(*kinds.Type) bool) []*kinds.Type {
+	var kept []*kinds.Type
+	for _, t := range l.Catalog.Types {
+		if t.Collected && l.Query.Filter.Allows(t) && keep(t) {
+			kept = append(kept, t)
+		}
+	}
+	return kept
+}
+
+// inNamespace returns the scopes of one namespace or, for "", of the cluster-scoped types.
+func (l *loader) inNamespace(namespace string) []scope {
+	var scopes []scope
+	for _, t := range l.types(func(t *kinds.Type) bool { return t.Namespaced == (namespace != "") }) {
+		scopes = append(scopes, scope{t, namespace})
+	}
+	return scopes
+}
+
+func (l *loader) listEverything(ctx context.Context) {
+	if l.sweptCluster {
+		return
+	}
+	l.sweptCluster = true
+	l.list(ctx, l.everywhere())
+}
+
+func (l *loader) everywhere() []scope {
+	var scopes []scope
+	for _, t := range l.types(func(*kinds.Type) bool { return true }) {
+		scopes = append(scopes, scope{typ: t})
+	}
+	return scopes
+}
+
+// listBelow lists every place where a dependent of the nodes could be.
+func (l *loader) listBelow(ctx context.Context, nodes []*Node) {
+	namespaces := map[string]bool{}
+	for _, n := range nodes {
+		namespaces[n.Namespace] = true
+		if n.Type.GroupKind == kinds.Namespace {
+			namespaces[n.Name] = true
+		}
+	}
+	if len(nodes) > 0 && (!l.Query.Near || namespaces[""]) {
+		l.listEverything(ctx)
+	}
+	// Also after listEverything: a caller who was refused the cluster may still read a namespace.
+	var scopes []scope
+	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
+		if !l.sweptBelow[namespace] {
+			l.sweptBelow[namespace] = true
+			scopes = slices.Concat(scopes, l.inNamespace(namespace), l.inNamespace(""))
+		}
+	}
+	l.list(ctx, scopes)
+}
+
+// list is tryList for scopes that the query needs: a failure is a gap.
+func (l *loader) list(ctx context.Context, scopes []scope) {
+	if len(scopes) == 0 {
+		return
+	}
+	l.noteFailedGroups()
+	l.tryList(ctx, scopes)
+	for _, s := range scopes {
+		result := l.listResult(s)
+		if l.Exhaustive = l.Exhaustive && result.Whole; result.err != nil {
+			l.Unlisted[s.typ] = result.err
+			l.gap(describe(s.selection()), result.err)
+		}
+	}
+}
+
+// listResult returns how the list that settled s ended. It holds no objects.
+func (l *loader) listResult(s scope) answer {
+	if result, tried := l.listed[s]; tried {
+		return result
+	}
+	return l.listed[scope{typ: s.typ}]
+}
+
+// tryList adds the objects of each scope that no earlier list has settled.
+func (l *loader) tryList(ctx context.Context, scopes []scope) {
+	scopes = slices.DeleteFunc(slices.Clone(scopes), func(s scope) bool {
+		_, tried := l.listed[s]
+		if wide, triedWide := l.listed[scope{typ: s.typ}]; tried || triedWide && !apierrors.IsForbidden(wide.err) {
+			return true
+		}
+		l.listed[s] = answer{}
+		return false
+	})
+	var mu sync.Mutex
+	l.progress.total += len(scopes)
+	answers := source.Each(scopes, func(s scope) (a answer) {
+		a.Listing, a.err = l.Source.List(ctx, s.selection())
+		mu.Lock()
+		defer mu.Unlock()
+		if l.progress.done++; l.Query.Progress != nil {
+			l.Query.Progress(l.progress.done, l.progress.total)
+		}
+		return a
+	})
+	total := 0
+	for _, a := range answers {
+		total += len(a.Objects)
+	}
+	l.reserve(total)
+	for i, a := range answers {
+		l.listed[scopes[i]] = answer{source.Listing{Whole: a.Whole}, a.err}
+		for _, o := range a.Objects {
+			l.add(o)
+		}
+	}
+	l.link()
+}
+
+// reserve makes room for n more nodes at once, since growing by steps would double the peak memory.
+func (l *loader) reserve(n int) {
+	if n > len(l.nodes) {
+		l.nodes = slices.Grow(l.nodes, n)
+		larger := make(map[types.UID]*Node, len(l.byUID)+n)
+		maps.Copy(larger, l.byUID)
+		l.byUID = larger
+	}
+}
+
+func (l *loader) noteFailedGroups() {
+	for _, gv := range l.Catalog.FailedVersions() {
+		if l.Query.Filter.AllowsGroup(gv.Group) {
+			l.Exhaustive = false
+			l.gap("the types of "+gv.String(), l.Catalog.Failed[gv])
+		}
+	}
+}

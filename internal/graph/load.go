@@ -1,0 +1,237 @@
+package graph
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/source"
+)
+
+type loader struct {
+	*Graph
+	early        *prefetcher
+	linked       int                      // nodes[:linked] have their edges' Owner set
+	waiting      map[types.UID][]*Edge    // edges whose UID no node holds yet
+	unindexed    map[*object.Object]*Node // objects of files with no UID, or with another's
+	listed       map[scope]answer
+	fetched      map[source.Key]fetchResult
+	mappings     map[typeName]*Resolution
+	witnesses    map[*Resolution]source.Key
+	noted        map[source.Gap]bool
+	sweptCluster bool
+	sweptBelow   map[string]bool // by namespace
+	progress     struct{ done, total int }
+}
+
+// Load reads what q asks for. It fails only if it cannot start, a named target does not exist, or
+// ctx ends; whatever else it cannot read is in Gaps.
+func Load(ctx context.Context, src source.Source, q Query) (*Graph, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	early := prefetch(ctx, src, q)
+	catalog, err := src.Catalog(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := q.Filter.Check(catalog); err != nil {
+		return nil, err
+	}
+	l := &loader{
+		Graph: &Graph{
+			Source: src, Catalog: catalog, Query: q, Gaps: slices.Clone(src.Info().Gaps), Exhaustive: !q.Filter.Narrows(),
+			Unlisted: map[*kinds.Type]error{}, byUID: map[types.UID]*Node{},
+		},
+		early: early, waiting: map[types.UID][]*Edge{}, unindexed: map[*object.Object]*Node{}, listed: map[scope]answer{},
+		fetched: map[source.Key]fetchResult{}, mappings: map[typeName]*Resolution{},
+		witnesses: map[*Resolution]source.Key{}, noted: map[source.Gap]bool{}, sweptBelow: map[string]bool{},
+	}
+	targets, err := l.findTargets(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, o := range targets {
+		l.target(l.add(o))
+	}
+	l.link()
+	if q.Direction != Up && !q.Sweeps() {
+		l.walkDown(ctx, l.Targets, l.include)
+	}
+	l.walkUp(ctx)
+	l.followDeletions(ctx)
+	l.settle(ctx)
+	l.noteUnknownOwners()
+	slices.SortFunc(l.Targets, Compare)
+	return l.Graph, ctx.Err()
+}
+
+// add returns o's node, making it if need be. Call link before following its edges.
+func (l *loader) add(o *object.Object) *Node {
+	holder := l.byUID[o.UID]
+	// Two groups may serve one object, but under one name.
+	if holder != nil && holder.Name == o.Name && holder.Namespace == o.Namespace && (o.File == "" || holder.Type.Kind == o.Type.Kind) {
+		return holder
+	}
+	if n := l.unindexed[o]; n != nil {
+		return n
+	}
+	n := &Node{Object: o}
+	refs := o.Refs
+	for _, template := range o.Templates {
+		refs = slices.Concat(refs, template.Refs)
+	}
+	n.Owners = make([]Edge, len(refs))
+	for i, ref := range refs {
+		n.Owners[i] = Edge{Ref: ref, Dependent: n, Resolution: &unresolved}
+	}
+	if o.UID == "" || holder != nil {
+		l.unindexed[o] = n
+	} else {
+		l.byUID[o.UID] = n
+	}
+	l.nodes = append(l.nodes, n)
+	l.byNamespace = nil
+	return n
+}
+
+// unresolved is the read-only resolution of edges that no query has needed.
+var unresolved = Resolution{State: Unknown}
+
+// link joins the new nodes to their owners and dependents, by UID alone as the collector's graph does.
+func (l *loader) link() {
+	attach := func(e *Edge, owner *Node) { e.Owner, e.next, owner.first = owner, owner.first, e }
+	for _, n := range l.nodes[l.linked:] {
+		if len(l.waiting) > 0 && l.byUID[n.UID] == n {
+			for _, e := range l.waiting[n.UID] {
+				attach(e, n)
+			}
+			delete(l.waiting, n.UID)
+		}
+		for i := range n.Owners {
+			e := &n.Owners[i]
+			if owner := l.byUID[e.UID]; owner != nil {
+				attach(e, owner)
+			} else {
+				l.waiting[e.UID] = append(l.waiting[e.UID], e)
+			}
+		}
+	}
+	l.linked = len(l.nodes)
+}
+
+func (l *loader) target(n *Node) {
+	if n.IsTarget() {
+		return
+	}
+	n.marks |= markTarget | markScope
+	l.Targets, l.Scope = append(l.Targets, n), append(l.Scope, n)
+	if l.Query.Direction != Down || l.Query.Sweeps() {
+		n.marks |= markChecked
+	}
+}
+
+func (l *loader) include(n *Node) {
+	if !n.InScope() {
+		l.Scope = append(l.Scope, n)
+	}
+	n.marks |= markScope | markChecked
+}
+
+// walkDown lists what could depend on roots, and visits each dependent and theirs.
+func (l *loader) walkDown(ctx context.Context, roots []*Node, visit func(*Node)) {
+	for level := roots; len(level) > 0 && ctx.Err() == nil; {
+		level = slices.DeleteFunc(slices.Clone(level), func(n *Node) bool {
+			walked := n.marks&markBelow != 0
+			n.marks |= markBelow
+			return walked
+		})
+		l.listBelow(ctx, level)
+		var next []*Node
+		for _, n := range level {
+			for e := range n.Dependents() {
+				next = append(next, e.Dependent)
+			}
+			if l.Query.Contents || n.Terminating() {
+				next = append(next, l.contents(n)...)
+			}
+		}
+		for _, n := range next {
+			visit(n)
+		}
+		level = next
+	}
+}
+
+func (l *loader) contents(n *Node) []*Node {
+	if n.Type.GroupKind == kinds.Namespace && l.byNamespace == nil {
+		l.indexNamespaces()
+	}
+	return l.Contents(n)
+}
+
+func (l *loader) indexNamespaces() {
+	l.byNamespace = map[string][]*Node{}
+	for _, n := range l.nodes {
+		l.byNamespace[n.Namespace] = append(l.byNamespace[n.Namespace], n)
+	}
+}
+
+// Defines returns the type that a CRD's node defines, or nil.
+func (g *Graph) Defines(crd *Node) *kinds.Type {
+	resource, group, _ := strings.Cut(crd.Name, ".")
+	return g.Catalog.ByResource(schema.GroupResource{Group: group, Resource: resource})
+}
+
+// walkUp resolves the references in scope, and takes in the targets' owners and theirs.
+func (l *loader) walkUp(ctx context.Context) {
+	l.resolve(ctx, l.Scope)
+	if l.Query.Direction == Down {
+		return
+	}
+	above := map[*Node]bool{}
+	for stack := slices.Clone(l.Targets); len(stack) > 0; {
+		n := stack[len(stack)-1]
+		stack = stack[:len(stack)-1]
+		for i := range n.Owners {
+			if owner := n.Owners[i].Owner; owner != nil && !owner.IsTarget() && !above[owner] {
+				above[owner] = true
+				l.include(owner)
+				stack = append(stack, owner)
+			}
+		}
+	}
+}
+
+// WaitsForOthers reports whether n is being deleted and its deletion depends on other objects.
+func (n *Node) WaitsForOthers() bool {
+	return n.Terminating() && (n.HasFinalizer(metav1.FinalizerDeleteDependents) ||
+		n.Type.GroupKind == kinds.Namespace || n.Type.GroupKind == kinds.CRD)
+}
+
+// followDeletions loads what the deletions in scope wait for, which may be outside the scope.
+func (l *loader) followDeletions(ctx context.Context) {
+	var roots, below []*Node
+	for _, n := range l.Scope {
+		if n.WaitsForOthers() {
+			roots = append(roots, n)
+		}
+	}
+	l.walkDown(ctx, roots, func(n *Node) { below = append(below, n) })
+	l.resolve(ctx, below)
+	if len(roots) > 0 || l.Query.Contents {
+		l.indexNamespaces()
+	}
+}
+
+func (l *loader) gap(what string, err error) {
+	if gap := (source.Gap{What: what, Reason: source.Reason(err)}); !l.noted[gap] {
+		l.noted[gap] = true
+		l.Gaps = append(l.Gaps, gap)
+	}
+}

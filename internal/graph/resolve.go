@@ -1,0 +1,225 @@
+package graph
+
+import (
+	"context"
+	"slices"
+
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/source"
+)
+
+type fetchResult struct {
+	node *Node
+	err  error
+}
+
+// resolve gives a state to each reference of the nodes, of their owners, and so on upward.
+func (l *loader) resolve(ctx context.Context, nodes []*Node) {
+	for len(nodes) > 0 && ctx.Err() == nil {
+		var doubtful []*Edge
+		var owners []*Node
+		for _, n := range nodes {
+			if n.marks&markResolved != 0 {
+				continue
+			}
+			n.marks |= markResolved
+			for i := range n.Owners {
+				if e := &n.Owners[i]; !l.resolveListed(e) {
+					doubtful = append(doubtful, e)
+				} else if e.Owner.marks&markResolved == 0 && !e.Owner.InScope() {
+					owners = append(owners, e.Owner)
+				}
+			}
+		}
+		l.fetchByName(ctx, doubtful)
+		l.searchByUID(ctx, doubtful)
+		for _, e := range doubtful {
+			l.classify(e)
+			for _, n := range []*Node{e.Owner, e.Namesake} {
+				if n != nil {
+					owners = append(owners, n)
+				}
+			}
+		}
+		nodes = owners
+	}
+}
+
+// sound returns the resolution that e has if it is sound.
+func (l *loader) sound(e *Edge) *Resolution {
+	key := typeName{e.APIVersion, e.Kind}
+	r := l.mappings[key]
+	if r == nil {
+		r = &Resolution{State: Found, Lookup: Solid, Mapping: l.Catalog.Map(e.APIVersion, e.Kind)}
+		l.mappings[key] = r
+	}
+	return r
+}
+
+type typeName struct{ apiVersion, kind string }
+
+// resolveListed settles, with no request, a reference that names the holder of its UID exactly.
+// Any other gets a resolution of its own, to be filled in.
+func (l *loader) resolveListed(e *Edge) bool {
+	sound, invalid := l.sound(e), validate(e)
+	if m := sound.Mapping; invalid == nil && m.Fit == kinds.Exact && e.namesOwner(m.Types[0]) && m.Written.Version == m.Types[0].Version {
+		e.Resolution = sound
+		return true
+	}
+	e.Resolution = &Resolution{State: Unknown, Mapping: sound.Mapping}
+	if invalid != nil {
+		e.State, e.Err = Invalid, invalid
+	}
+	return false
+}
+
+// namesOwner reports whether fetching the reference's name as type t finds its Owner.
+func (e *Edge) namesOwner(t *kinds.Type) bool {
+	return e.Owner != nil && e.Owner.Type == t && e.Owner.Name == e.Name && e.Dependent.CanReach(e.Owner)
+}
+
+// CanReach reports whether a reference on n can resolve to owner.
+func (n *Node) CanReach(owner *Node) bool {
+	return owner.Namespace == "" || owner.Namespace == n.Namespace
+}
+
+// keys returns the GETs that settle e: the collector's own if its kind maps, and otherwise one for
+// each type that it may have meant.
+func (l *loader) keys(e *Edge) []source.Key {
+	var keys []source.Key
+	for _, t := range e.Mapping.Types {
+		name, route := routeOf(e.Name, t)
+		if e.State == Invalid || route != toObject || t.Namespaced && e.Dependent.Namespace == "" {
+			continue
+		}
+		key := source.Key{Type: t, Name: name}
+		if t.Namespaced {
+			key.Namespace = e.Dependent.Namespace
+		}
+		if version := e.Mapping.Written.Version; e.Mapping.Maps() && version != t.Version {
+			key.Version = version
+		}
+		// The owner is in hand, and only the version is in doubt: its conversion webhook may be
+		// down. One GET answers for every such reference.
+		if key.Version != "" && e.namesOwner(t) {
+			if _, ok := l.witnesses[l.sound(e)]; !ok {
+				l.witnesses[l.sound(e)] = key
+			}
+			key = l.witnesses[l.sound(e)]
+		}
+		if key.Version != "" || !e.namesOwner(t) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// fetchByName makes each GET once. An absence is reported only on a GET's word, never a list's.
+func (l *loader) fetchByName(ctx context.Context, edges []*Edge) {
+	var keys []source.Key
+	for _, e := range edges {
+		for _, key := range l.keys(e) {
+			if _, ok := l.fetched[key]; !ok {
+				l.fetched[key] = fetchResult{}
+				keys = append(keys, key)
+			}
+		}
+	}
+	for i, got := range l.getAll(ctx, keys) {
+		result := fetchResult{err: got.err}
+		if got.err == nil {
+			result.node = l.add(got.object)
+		}
+		l.fetched[keys[i]] = result
+	}
+	l.link()
+	// An owner that has just been linked may have changed which GET an edge relies on.
+	if len(keys) > 0 {
+		l.fetchByName(ctx, edges)
+	}
+}
+
+type getResult struct {
+	object *object.Object
+	err    error
+}
+
+func (l *loader) getAll(ctx context.Context, keys []source.Key) []getResult {
+	return source.Each(keys, func(key source.Key) (r getResult) {
+		r.object, r.err = l.get(ctx, key)
+		return r
+	})
+}
+
+// searchByUID looks for owners that are not where their references say: first among their type in
+// every namespace, then among every type within the dependent's reach.
+func (l *loader) searchByUID(ctx context.Context, edges []*Edge) {
+	var lost []*Edge
+	for _, e := range edges {
+		if l.classify(e); e.State != Invalid && (e.State.Broken() || e.Mapping.Fit == kinds.Undecided || !l.Source.Info().Live) {
+			lost = append(lost, e)
+		}
+	}
+	for _, places := range []func(*Edge) []scope{l.ofItsType, l.withinReach} {
+		lost = slices.DeleteFunc(lost, func(e *Edge) bool { return e.Owner != nil })
+		var scopes []scope
+		seen := map[searchKey]bool{}
+		for _, e := range lost {
+			if key := (searchKey{l.sound(e), e.Dependent.Namespace}); !seen[key] {
+				seen[key] = true
+				scopes = append(scopes, places(e)...)
+			}
+		}
+		l.tryList(ctx, scopes)
+		l.noteSearchGaps(lost, scopes)
+	}
+}
+
+type searchKey struct {
+	typ       *Resolution
+	namespace string
+}
+
+func (l *loader) ofItsType(e *Edge) []scope {
+	var scopes []scope
+	for _, t := range e.Mapping.Types {
+		if t.Collected {
+			scopes = append(scopes, scope{typ: t})
+		}
+	}
+	return scopes
+}
+
+func (l *loader) withinReach(e *Edge) []scope {
+	if !l.Source.Info().Live { // Files cost nothing to search whole.
+		return l.everywhere()
+	}
+	return slices.Concat(l.inNamespace(e.Dependent.Namespace), l.inNamespace(""))
+}
+
+// noteSearchGaps says that a cause may be other than reported, if a place could not be searched.
+func (l *loader) noteSearchGaps(lost []*Edge, scopes []scope) {
+	if !slices.ContainsFunc(lost, func(e *Edge) bool { return e.Owner == nil && e.Dependent.Checked() }) {
+		return
+	}
+	for _, s := range scopes {
+		if err := l.listResult(s).err; err != nil {
+			l.gap(describe(s.selection()), err)
+		}
+	}
+}
+
+// noteUnknownOwners lists each owner in question that could not be read, once.
+func (l *loader) noteUnknownOwners() {
+	for e := range l.Edges() {
+		if e.Err == nil || e.State == Invalid {
+			continue
+		}
+		what := "owner " + e.Ref.String()
+		if namespace := e.Dependent.Namespace; namespace != "" && (!e.Mapping.Maps() || e.Mapping.Types[0].Namespaced) {
+			what += " in namespace " + namespace
+		}
+		l.gap(what, e.Err)
+	}
+}

@@ -1,0 +1,107 @@
+package source
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/version"
+
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
+)
+
+type crdVersion struct {
+	Name         string              `json:"name"`
+	Served       bool                `json:"served"`
+	Subresources map[string]struct{} `json:"subresources"`
+}
+
+type crdBody struct {
+	Spec struct {
+		Group string `json:"group"`
+		Scope string `json:"scope"`
+		Names struct {
+			Kind       string   `json:"kind"`
+			Plural     string   `json:"plural"`
+			Singular   string   `json:"singular"`
+			ShortNames []string `json:"shortNames"`
+			Categories []string `json:"categories"`
+		} `json:"names"`
+		Version  string       `json:"version"` // apiextensions.k8s.io/v1beta1
+		Versions []crdVersion `json:"versions"`
+	} `json:"spec"`
+}
+
+func storedVerbs() metav1.Verbs { return metav1.Verbs{"get", "list", "watch", "delete"} }
+
+// withCRDs returns d with the kinds that the CRDs among objects define, in place of what d says of them.
+func withCRDs(d kinds.Discovery, objects []*object.Object) (kinds.Discovery, error) {
+	var added []*metav1.APIResourceList
+	defined := map[schema.GroupKind]bool{}
+	for _, o := range objects {
+		if o.Type.GroupKind != kinds.CRD {
+			continue
+		}
+		crd, err := object.Body[crdBody](o)
+		if err != nil {
+			return d, fmt.Errorf("%s: %w", o.Position(), err)
+		}
+		spec, names := crd.Spec, crd.Spec.Names
+		if len(spec.Versions) == 0 && spec.Version != "" {
+			spec.Versions = []crdVersion{{Name: spec.Version, Served: true}}
+		}
+		slices.SortFunc(spec.Versions, func(a, b crdVersion) int { return version.CompareKubeAwareVersionStrings(b.Name, a.Name) })
+		defined[schema.GroupKind{Group: spec.Group, Kind: names.Kind}] = true
+		for _, v := range spec.Versions {
+			if !v.Served {
+				continue
+			}
+			list := &metav1.APIResourceList{GroupVersion: spec.Group + "/" + v.Name, APIResources: []metav1.APIResource{{
+				Name: names.Plural, SingularName: names.Singular, Kind: names.Kind, ShortNames: names.ShortNames,
+				Categories: names.Categories, Namespaced: spec.Scope != "Cluster", Verbs: storedVerbs(),
+			}}}
+			for sub := range v.Subresources {
+				list.APIResources = append(list.APIResources, metav1.APIResource{Name: names.Plural + "/" + sub})
+			}
+			added = append(added, list)
+		}
+	}
+	var kept []*metav1.APIResourceList
+	for _, list := range d.Lists {
+		group, _, _ := strings.Cut(list.GroupVersion, "/")
+		resources := slices.DeleteFunc(slices.Clone(list.APIResources), func(r metav1.APIResource) bool {
+			return defined[schema.GroupKind{Group: group, Kind: r.Kind}]
+		})
+		kept = append(kept, &metav1.APIResourceList{GroupVersion: list.GroupVersion, APIResources: resources})
+	}
+	d.Lists = append(kept, added...)
+	return d, nil
+}
+
+// withInferred returns d with the kinds and versions that only the objects themselves vouch for.
+func withInferred(d kinds.Discovery, objects []*object.Object) kinds.Discovery {
+	known := kinds.New(d)
+	d.Lists, d.Inferred = slices.Clone(d.Lists), map[schema.GroupKind]bool{}
+	seen := map[schema.GroupVersionKind]bool{}
+	for _, o := range objects {
+		gvk, t := o.Type.WithVersion(o.Type.Version), known.Lookup(o.Type.GroupKind)
+		// An object at a version shows that it was served, unless discovery or a CRD says otherwise.
+		if seen[gvk] || t != nil && (slices.Contains(t.Versions, gvk.Version) || o.UID == "" || kinds.Builtin().Lookup(t.GroupKind) == nil) {
+			continue
+		}
+		seen[gvk] = true
+		plural, _ := meta.UnsafeGuessKindToResource(gvk)
+		// A server writes the namespace of a namespaced object; a manifest may leave it out.
+		resource := metav1.APIResource{Name: plural.Resource, Kind: gvk.Kind, Namespaced: o.Namespace != "" || o.UID == "", Verbs: storedVerbs()}
+		if t != nil {
+			resource.Name, resource.Namespaced = t.Resource, t.Namespaced
+		}
+		d.Inferred[gvk.GroupKind()] = t == nil
+		d.Lists = append(d.Lists, &metav1.APIResourceList{GroupVersion: gvk.GroupVersion().String(), APIResources: []metav1.APIResource{resource}})
+	}
+	return d
+}

@@ -1,0 +1,151 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
+)
+
+// Dump is what was read from files.
+type Dump struct {
+	// Objects have provisional types. Of two with one name, the later wins.
+	Objects []*object.Object
+	// Discovery is the server's own, where the dump saved it.
+	Discovery *kinds.Discovery
+	// Covered holds the whole lists.
+	Covered map[Scope]bool
+	Gaps    []Gap
+}
+
+// Scope is a kind in one namespace. With no namespace it is the kind in all of them.
+type Scope struct {
+	Kind      schema.GroupKind
+	Namespace string
+}
+
+// Files serves a Dump.
+type Files struct {
+	catalog  *kinds.Catalog
+	byType   map[*kinds.Type][]*object.Object // sorted
+	covered  map[Scope]bool
+	complete bool
+	gaps     []Gap
+}
+
+// FilesOptions says how to read a Dump.
+type FilesOptions struct {
+	// Namespace is given to namespaced objects that name none. It defaults to "default".
+	Namespace string
+	// Complete asserts that what is not in the dump does not exist. A gap voids it.
+	Complete bool
+}
+
+// NewFiles takes over the dump's objects.
+func NewFiles(d Dump, opts FilesOptions) (*Files, error) {
+	base := kinds.Builtin().Discovery
+	if d.Discovery != nil {
+		base = *d.Discovery
+	}
+	complete := opts.Complete && len(d.Gaps) == 0
+	base.Complete = base.Complete || complete
+	discovery, err := withCRDs(base, d.Objects)
+	if err != nil {
+		return nil, err
+	}
+	f := index(kinds.New(withInferred(discovery, d.Objects)), d.Objects, opts.Namespace)
+	f.covered, f.complete, f.gaps = d.Covered, complete, d.Gaps
+	return f, nil
+}
+
+// index gives each object its type from the catalog, which must have it, and drops repeats.
+func index(catalog *kinds.Catalog, objects []*object.Object, namespace string) *Files {
+	f := &Files{catalog: catalog, byType: map[*kinds.Type][]*object.Object{}}
+	for _, o := range slices.Backward(objects) {
+		if o.Type = catalog.Lookup(o.Type.GroupKind); o.Type.Namespaced {
+			o.Namespace = cmp.Or(o.Namespace, namespace, "default")
+		} else {
+			o.Namespace = ""
+		}
+		f.byType[o.Type] = append(f.byType[o.Type], o)
+	}
+	for t, list := range f.byType {
+		slices.SortStableFunc(list, object.Compare)
+		f.byType[t] = slices.CompactFunc(list, func(a, b *object.Object) bool { return object.Compare(a, b) == 0 })
+	}
+	return f
+}
+
+// Catalog implements Source.
+func (f *Files) Catalog(context.Context) (*kinds.Catalog, error) { return f.catalog, nil }
+
+// Info implements Source.
+func (f *Files) Info() Info { return Info{Gaps: f.gaps} }
+
+// Get implements Source.
+func (f *Files) Get(_ context.Context, key Key, _ object.Depth) (*object.Object, error) {
+	if o := f.find(key); o != nil {
+		return o, nil
+	}
+	if f.whole(key.Type, key.Namespace) {
+		return nil, ErrAbsent
+	}
+	return nil, &NotCollectedError{key.Type}
+}
+
+func (f *Files) find(key Key) *object.Object {
+	wanted := &object.Object{Type: key.Type, Name: key.Name}
+	if key.Type.Namespaced {
+		wanted.Namespace = key.Namespace
+	}
+	if i, ok := slices.BinarySearchFunc(f.byType[key.Type], wanted, object.Compare); ok {
+		return f.byType[key.Type][i]
+	}
+	return nil
+}
+
+func (f *Files) whole(t *kinds.Type, namespace string) bool {
+	return f.complete || f.covered[Scope{t.GroupKind, ""}] || f.covered[Scope{t.GroupKind, namespace}]
+}
+
+// List implements Source.
+func (f *Files) List(_ context.Context, s Selection) (Listing, error) {
+	objects := f.byType[s.Type]
+	if s.Namespace != "" && s.Type.Namespaced {
+		first, _ := slices.BinarySearchFunc(objects, &object.Object{Type: s.Type, Namespace: s.Namespace}, object.Compare)
+		objects = objects[first:]
+		if end := slices.IndexFunc(objects, func(o *object.Object) bool { return o.Namespace != s.Namespace }); end >= 0 {
+			objects = objects[:end]
+		}
+	}
+	listing := Listing{Whole: f.whole(s.Type, s.Namespace)}
+	for _, o := range objects {
+		if s.Name != "" && o.Name != s.Name {
+			continue
+		}
+		if s.Labels != nil {
+			set, err := o.Labels()
+			if err != nil {
+				return Listing{}, err
+			}
+			if !s.Labels.Matches(labels.Set(set)) {
+				continue
+			}
+		}
+		listing.Objects = append(listing.Objects, o)
+	}
+	return listing, nil
+}
+
+// NotCollectedError says that files neither hold an object nor prove it absent.
+type NotCollectedError struct{ Type *kinds.Type }
+
+func (e *NotCollectedError) Error() string {
+	return fmt.Sprintf("not in the files, which hold no whole list of %s to prove it absent", e.Type)
+}

@@ -1,0 +1,94 @@
+// Package source defines where objects come from, and implements it for files and for files laid
+// over a cluster.
+package source
+
+import (
+	"context"
+	"errors"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/text"
+)
+
+// Concurrency is how many requests are in flight at once.
+const Concurrency = 64
+
+// ErrAbsent is proof that an object does not exist. Every other error means "could not look".
+var ErrAbsent = errors.New("not found")
+
+// Source is a cluster or a dump. Implementations are safe for concurrent use.
+type Source interface {
+	Catalog(ctx context.Context) (*kinds.Catalog, error)
+	Get(ctx context.Context, key Key, depth object.Depth) (*object.Object, error)
+	// List returns no objects with an error: half a list is not a list.
+	List(ctx context.Context, s Selection) (Listing, error)
+	Info() Info
+}
+
+// Key names an object.
+type Key struct {
+	Type      *kinds.Type
+	Version   string // empty for the preferred one
+	Namespace string // ignored for a cluster-scoped type
+	Name      string
+}
+
+// KeyOf returns the key of o.
+func KeyOf(o *object.Object) Key { return Key{Type: o.Type, Namespace: o.Namespace, Name: o.Name} }
+
+// Selection says what to list.
+type Selection struct {
+	Type      *kinds.Type
+	Namespace string          // empty for all
+	Name      string          // empty for all
+	Labels    labels.Selector // nil for all
+	// Fields is a field selector that saves transfer. A source may ignore it.
+	Fields string
+	Depth  object.Depth
+}
+
+// Listing is the answer to a Selection.
+type Listing struct {
+	Objects []*object.Object
+	// Whole is whether no other object matches. Files seldom prove that.
+	Whole bool
+}
+
+// Info describes a source.
+type Info struct {
+	// Live is whether objects may change between two reads.
+	Live bool
+	// Gaps are the parts of the source that could not be read.
+	Gaps []Gap
+}
+
+// Gap is something that could not be checked.
+type Gap struct{ What, Reason string }
+
+// Reason words a failed read. Like failures get the same words, so that output can fold them.
+func Reason(err error) string {
+	if apierrors.IsForbidden(err) {
+		return "forbidden: the caller may not read this"
+	}
+	return text.ClipTo(err.Error(), 400)
+}
+
+// Each calls do for every item, Concurrency at a time, and returns the results in order.
+func Each[In, Out any](items []In, do func(In) Out) []Out {
+	results := make([]Out, len(items))
+	var group errgroup.Group
+	group.SetLimit(Concurrency)
+	for i, item := range items {
+		group.Go(func() error {
+			results[i] = do(item)
+			return nil
+		})
+	}
+	_ = group.Wait() // No function returns an error.
+	return results
+}

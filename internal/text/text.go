@@ -1,0 +1,66 @@
+// Package text keeps strings from a cluster, a file or a log inert, and words counts and lists.
+package text
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+// maxName is the longest name that Kubernetes gives most objects.
+const maxName = 253
+
+// Safe replaces whatever a terminal would not show as itself (control characters, bidi
+// overrides, invalid UTF-8) with its Go escape.
+func Safe(s string) string {
+	if Printable(s) {
+		return s
+	}
+	var b strings.Builder
+	for len(s) > 0 {
+		_, size := utf8.DecodeRuneInString(s)
+		if char := s[:size]; Printable(char) {
+			b.WriteString(char)
+		} else {
+			b.WriteString(strings.Trim(strconv.Quote(char), `"`))
+		}
+		s = s[size:]
+	}
+	return b.String()
+}
+
+// Printable reports whether Safe leaves s as it is.
+func Printable(s string) bool {
+	return utf8.ValidString(s) && !strings.ContainsFunc(s, func(r rune) bool { return !strconv.IsPrint(r) })
+}
+
+// Clip shortens s to the length of a legal name: a reference may hold 100 kB.
+func Clip(s string) string { return ClipTo(s, maxName) }
+
+// ClipTo shortens s to n bytes and an ellipsis.
+func ClipTo(s string, n int) string {
+	if len(s) <= n {
+		return s
+	}
+	return strings.ToValidUTF8(s[:n], "") + "…"
+}
+
+// Count returns "1 error" or "2 errors".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// List returns "a, b and c", or "a, b and 7 more" past most items.
+func List(items []string, most int) string {
+	switch {
+	case len(items) > most:
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
+	case len(items) > 1:
+		return strings.Join(items[:len(items)-1], ", ") + " and " + items[len(items)-1]
+	}
+	return strings.Join(items, "")
+}

@@ -59,8 +59,8 @@ func describeAction(action collector.Action, e *graph.Edge, it string) (string, 
 			return "will never be collected", "would act, but another reference keeps " + it + " frozen"
 		}
 		does := "never collects " + it + " (frozen)"
-		if e.Blocks() && e.Owner != nil {
-			does += "; a foreground deletion of the owner never ends"
+		if slices.ContainsFunc(siblings(e), func(other *graph.Edge) bool { return other.Blocks() && other.Owner != nil }) {
+			does += "; a foreground deletion of its owner never ends"
 		}
 		return "will never be collected", does
 	case collector.Delete:

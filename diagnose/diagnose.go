@@ -8,6 +8,7 @@ package diagnose
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 
@@ -69,7 +70,7 @@ func (p *pass) add(f Finding) {
 		return
 	}
 	f.Severity = cmp.Or(f.Severity, catalogue()[f.Rule].Severity)
-	f.Cause = f.Rule + " " + cmp.Or(f.Cause, f.Message)
+	f.Cause = fmt.Sprintf("%.6x", sha256.Sum256([]byte(f.Rule+" "+cmp.Or(f.Cause, f.Message))))
 	if f.Remedies == nil {
 		f.Remedies = []Remedy{}
 	}

@@ -1,0 +1,31 @@
+KUBE_VERSION ?= 1.34.3
+export KUBE_VERSION
+
+# As in a release, so that tests, the linter and releases share one build cache.
+export CGO_ENABLED := 0
+export GOFLAGS := $(filter-out -trimpath,$(GOFLAGS)) -trimpath
+
+.PHONY: build test unit e2e lint generate
+
+build:
+	go build -o bin/kubectl-owners ./cmd/kubectl-owners
+
+test: unit e2e
+
+unit:
+	go test ./...
+
+# Most of these tests wait for a control plane, so more run at once than there are cores.
+e2e:
+	hack/kube-binaries.sh
+	go test -C test -count=1 -parallel=4 -timeout=18m ./...
+
+lint:
+	go vet ./...
+	go vet -C test ./...
+	lint=$$(hack/tool.sh golangci-lint) && for module in . test hack/etcd; do (cd $$module && $$lint run) || exit; done
+
+# Rewrites the generated files. Tests fail when one is out of date.
+generate:
+	go test ./diagnose -run TestRulesPage -update
+	go test -C test ./e2e -run TestBuiltinKinds -update

@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# Prints the path of a pinned development tool, and installs it into the cache first if need be:
+# from conda-forge if it is there and micromamba is installed, and otherwise with `go install`.
+set -euo pipefail
+
+name=${1:?usage: hack/tool.sh NAME}
+conda=true
+case $name in
+  golangci-lint) version=2.12.2 module=github.com/golangci/golangci-lint/v2/cmd/golangci-lint ;;
+  *) echo "tool.sh: unknown tool $name" >&2; exit 2 ;;
+esac
+
+prefix=${XDG_CACHE_HOME:-$HOME/.cache}/kubectl-owners/$name-$version
+if [[ ! -x $prefix/bin/$name ]]; then
+  if $conda && command -v micromamba >/dev/null; then
+    micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "$name=$version" >&2
+  else
+    GOBIN=$prefix/bin go install "$module@v$version" >&2
+  fi
+fi
+echo "$prefix/bin/$name"

@@ -1,0 +1,123 @@
+package lab
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/kubectl-owners/kubectl-owners/diagnose"
+)
+
+var plugin = sync.OnceValues(func() (string, error) {
+	path := filepath.Join(Root(), "bin", "kubectl-owners")
+	_, err := output("go", "build", "-C", Root(), "-o", path, "./cmd/kubectl-owners")
+	return path, err
+})
+
+// Plugin returns the path of the plugin, built from this checkout.
+func Plugin(t testing.TB) string {
+	t.Helper()
+	return Must(plugin())(t)
+}
+
+// Result is how a program ended.
+type Result struct {
+	Stdout, Stderr string
+	Exit           int
+}
+
+// Command returns a program that reaches this cluster, with its kubectl on the PATH.
+func (c *Cluster) Command(t testing.TB, name string, args ...string) *exec.Cmd {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), name, args...)
+	cmd.Dir = c.Dir
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+c.Kubeconfig, "HOME="+c.Dir,
+		"PATH="+Must(binaries())(t)+string(os.PathListSeparator)+os.Getenv("PATH"))
+	return cmd
+}
+
+// Finish runs cmd to its end.
+func Finish(t testing.TB, cmd *exec.Cmd) Result {
+	t.Helper()
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if err := cmd.Run(); err != nil && !errors.As(err, new(*exec.ExitError)) {
+		t.Fatal(err)
+	}
+	return Result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
+}
+
+// Run runs the plugin with arguments separated by spaces.
+func (c *Cluster) Run(t testing.TB, args string) Result {
+	t.Helper()
+	return Finish(t, c.Command(t, Plugin(t), strings.Fields(args)...))
+}
+
+// Sh runs a script that must succeed, and returns its output.
+func (c *Cluster) Sh(t testing.TB, script string) string {
+	t.Helper()
+	r := Finish(t, c.Command(t, "sh", "-c", script))
+	if r.Exit != 0 {
+		t.Fatalf("%s\nexit %d: %s", script, r.Exit, r.Stderr)
+	}
+	return r.Stdout
+}
+
+// Report is the plugin's JSON and its exit code.
+type Report struct {
+	diagnose.Report
+	Exit int
+}
+
+// Report runs the plugin with -o json.
+func (c *Cluster) Report(t testing.TB, args string) Report {
+	t.Helper()
+	r := c.Run(t, args+" -o json")
+	report := Report{Exit: r.Exit}
+	if err := json.Unmarshal([]byte(r.Stdout), &report.Report); err != nil || r.Stderr != "" {
+		t.Fatalf("%s: exit %d, %v: %s", args, r.Exit, err, r.Stderr)
+	}
+	return report
+}
+
+// Labels returns each finding as "rule Kind/name", with " (warning)" and the like after all but errors.
+func (r Report) Labels() []string {
+	var labels []string
+	for _, f := range r.Findings {
+		label := strings.TrimSpace(f.Rule + " " + f.Object.String())
+		if f.Severity != diagnose.Error {
+			label += fmt.Sprintf(" (%s)", f.Severity)
+		}
+		labels = append(labels, label)
+	}
+	return labels
+}
+
+// Expect checks the exit code and all findings, and stops the test if they differ.
+func (r Report) Expect(t testing.TB, exit int, labels ...string) Report {
+	t.Helper()
+	if diff := cmp.Diff(slices.Sorted(slices.Values(labels)), slices.Sorted(slices.Values(r.Labels()))); diff != "" || r.Exit != exit {
+		t.Fatalf("exit %d, want %d; findings (-want +got):\n%s\n%+v\nunchecked: %v", r.Exit, exit, diff, r.Findings, r.Unchecked)
+	}
+	return r
+}
+
+// Says checks that text holds each phrase, however it was wrapped.
+func Says(t testing.TB, text string, phrases ...string) {
+	t.Helper()
+	for _, phrase := range phrases {
+		if !strings.Contains(strings.Join(strings.Fields(text), " "), phrase) {
+			t.Errorf("no %q in:\n%s", phrase, text)
+		}
+	}
+}

@@ -28,4 +28,4 @@ lint:
 # Rewrites the generated files. Tests fail when one is out of date.
 generate:
 	go test ./diagnose -run TestRulesPage -update
-	go test -C test ./e2e -run TestBuiltinKinds -update
+	go test -C test ./e2e -run 'TestBuiltin(Kinds|Roles)' -update

@@ -12,9 +12,11 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kubectl-owners/kubectl-owners/internal/access"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
 	"github.com/kubectl-owners/kubectl-owners/ownergraph"
+	"github.com/kubectl-owners/kubectl-owners/rbaccheck"
 )
 
 // Options adjusts a diagnosis. The zero value applies every rule that needs only the graph.
@@ -23,6 +25,9 @@ type Options struct {
 	Ignore []string
 	// KubectlFlags, such as "--context=prod", are added to each remedy's kubectl command.
 	KubectlFlags []string
+	// Subject is the controller's identity. It adds the permission checks, for the references whose
+	// dependent it may write.
+	Subject *rbaccheck.Subject
 }
 
 // Run applies the rules to g.
@@ -34,6 +39,10 @@ func Run(ctx context.Context, g *ownergraph.Graph, opts Options) (*Report, error
 	p.checkReferences()
 	p.checkCycles()
 	p.checkCollections()
+	if opts.Subject != nil {
+		p.auditReferences(ctx)
+		p.concludePermissions(ctx)
+	}
 	p.drawGraph()
 	return p.finish(ctx)
 }
@@ -41,10 +50,13 @@ func Run(ctx context.Context, g *ownergraph.Graph, opts Options) (*Report, error
 // pass is the state of one diagnosis.
 type pass struct {
 	*graph.Graph
-	opts    Options
-	report  Report
-	flagged map[*graph.Edge]bool // edges with a finding
-	doomed  map[*graph.Node]bool
+	opts     Options
+	report   Report
+	flagged  map[*graph.Edge]bool // edges with a finding
+	doomed   map[*graph.Node]bool
+	access   *access.Checker
+	rbacOnly bool // the checks themselves are the result, and the reference rules do not run
+	denials  map[denial]bool
 }
 
 func newPass(handle *ownergraph.Graph, opts Options) (*pass, error) {
@@ -53,8 +65,13 @@ func newPass(handle *ownergraph.Graph, opts Options) (*pass, error) {
 			return nil, fmt.Errorf("no rule %q", id)
 		}
 	}
+	if opts.Subject != nil {
+		if err := access.Subject(*opts.Subject).Validate(); err != nil {
+			return nil, err
+		}
+	}
 	g := (*graph.Handle)(handle).Graph()
-	p := &pass{Graph: g, opts: opts, flagged: map[*graph.Edge]bool{}}
+	p := &pass{Graph: g, opts: opts, flagged: map[*graph.Edge]bool{}, access: access.New(g.Source, g.Catalog), denials: map[denial]bool{}}
 	p.report = Report{Version: "v1", Checked: Checked{Objects: len(g.Scope)}, Findings: []Finding{}, Unchecked: []Unchecked{}}
 	for _, gap := range g.Gaps {
 		p.report.Unchecked = append(p.report.Unchecked, Unchecked(gap))

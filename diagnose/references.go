@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
@@ -66,19 +65,24 @@ func (p *pass) checkReferences() {
 	}
 	p.foresee(nodes)
 	for _, n := range nodes {
-		remedies := p.mend(n)
-		for _, e := range faultyEdges(n) {
-			f := about(ruleOf(e.State), n)
-			fate, collector := p.fate(e)
-			f.Summary, f.Message, f.Remedies = fmt.Sprintf("%s %s", n, fate), p.problem(e), remedies
-			f.Consequences = Consequences{Collector: collector, Controller: p.controllerDoes(e), Admission: admissionDoes(e)}
-			f.Cause = strings.Join([]string{n.Type.String(), text.Clip(e.APIVersion), text.Clip(e.Kind), fate, remedies[0].Summary}, " ")
-			if e.Mapping.Fit == kinds.LowerCase && e.State == graph.KindMisspelled {
-				f.Severity = Warning
-			}
-			p.add(f)
-			p.flagged[e] = !p.ignores(f.Rule)
+		p.reportReferences(n, faultyEdges(n))
+	}
+}
+
+// reportReferences reports some of n's faulty edges. n must have been through foresee.
+func (p *pass) reportReferences(n *graph.Node, edges []*graph.Edge) {
+	remedies := p.mend(n)
+	for _, e := range edges {
+		f := about(ruleOf(e.State), n)
+		fate, collector := p.fate(e)
+		f.Summary, f.Message, f.Remedies = fmt.Sprintf("%s %s", n, fate), p.problem(e), remedies
+		f.Consequences = Consequences{Collector: collector, Controller: p.controllerDoes(e), Admission: admissionDoes(e)}
+		f.Cause = strings.Join([]string{n.Type.String(), text.Clip(e.APIVersion), text.Clip(e.Kind), fate, remedies[0].Summary}, " ")
+		if e.Mapping.Fit == kinds.LowerCase && e.State == graph.KindMisspelled {
+			f.Severity = Warning
 		}
+		p.add(f)
+		p.flagged[e] = !p.ignores(f.Rule)
 	}
 }
 
@@ -136,8 +140,7 @@ func (p *pass) wrongGroup(m kinds.Mapping) string {
 	}
 	written := text.Clip(m.Written.GroupVersion().String())
 	problem := fmt.Sprintf("%s has no kind %s; it is in %s", written, m.Written.Kind, text.List(groups, 3))
-	served := slices.ContainsFunc(p.Catalog.Types, func(t *kinds.Type) bool { return t.Group == m.Written.Group })
-	if !served && strings.Contains(m.Written.Group, ".") {
+	if !p.Catalog.HasGroup(m.Written.Group) && strings.Contains(m.Written.Group, ".") {
 		problem += fmt.Sprintf(" (or the CRD of %s was removed)", written)
 	}
 	return problem

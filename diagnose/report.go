@@ -25,6 +25,11 @@ type Report struct {
 	Targets []Object `json:"targets,omitempty"`
 	// References is the graph of the named objects. A sweep lists only references with a finding.
 	References []Reference `json:"references,omitempty"`
+	// Permissions are the checks that [RBAC] made.
+	Permissions []Permission `json:"permissions,omitempty"`
+	// Enforcement is whether the cluster runs OwnerReferencesPermissionEnforcement: "on", "off" or
+	// "unknown". It is empty if no permission was checked.
+	Enforcement string `json:"enforcement,omitempty"`
 }
 
 // Checked counts what was looked at.
@@ -117,6 +122,27 @@ type Remedy struct {
 	// Command runs as it is in POSIX sh. It is empty where the change is to code or to a file.
 	Command string `json:"command,omitempty"`
 	Risk    Risk   `json:"risk"`
+	// Manifest is what Command creates, as YAML.
+	Manifest string `json:"manifest,omitempty"`
+	// Code is Go to add to the controller.
+	Code string `json:"code,omitempty"`
+}
+
+// Permission is one check of a subject.
+type Permission struct {
+	Subject string `json:"subject"`
+	// Check is "write", "delete", "short-cut", "mapping", "finalizers" or "watch".
+	Check string `json:"check"`
+	Why   string `json:"why"`
+	// Result is "allowed", "denied", "unchecked" or, for the short cut, "not-held".
+	Result string `json:"result"`
+	// A mapping check has no Verb, the reference's apiVersion as Group and its kind as Resource.
+	Verb     string `json:"verb"`
+	Group    string `json:"group"`
+	Resource string `json:"resource"`
+	// Namespace is empty for the cluster scope, and Name for any name.
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
 }
 
 // Unchecked is something in scope that could not be looked at.

@@ -19,6 +19,12 @@ const (
 	ownerScope           = "owner-scope"
 	ownerCycle           = "owner-cycle"
 	referenceInvalid     = "reference-invalid"
+
+	finalizersForbidden = "finalizers-forbidden"
+	deleteForbidden     = "delete-forbidden"
+	writeForbidden      = "write-forbidden"
+	watchForbidden      = "watch-forbidden"
+	subjectMissing      = "subject-missing"
 )
 
 // Rule describes one kind of finding.

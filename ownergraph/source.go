@@ -5,7 +5,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kubectl-owners/kubectl-owners/internal/cluster"
-	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
 )
 
@@ -26,11 +25,7 @@ func FromConfig(config *rest.Config) (*Source, error) {
 // are Kubernetes' built-in ones, those of the CRDs among the objects, and the objects' own.
 // An object that is not of a built-in Go type must have its apiVersion and kind set.
 func FromObjects(objects ...runtime.Object) (*Source, error) {
-	decoded, err := object.FromRuntime(objects)
-	if err != nil {
-		return nil, err
-	}
-	files, err := source.NewFiles(source.Dump{Objects: decoded}, source.FilesOptions{Complete: true})
+	files, err := source.FromRuntime(objects)
 	if err != nil {
 		return nil, err
 	}

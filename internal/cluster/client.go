@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
@@ -73,6 +74,7 @@ type request struct {
 	path   string
 	query  url.Values
 	accept string
+	header http.Header
 	review []byte // the body of a POST
 }
 
@@ -117,6 +119,7 @@ func (c *Client) attempt(ctx context.Context, r request, read func(*http.Respons
 	if err != nil {
 		return false, err
 	}
+	maps.Copy(req.Header, r.header)
 	req.Header.Set("Accept", r.accept)
 	if r.review != nil {
 		req.Header.Set("Content-Type", runtime.ContentTypeJSON)

@@ -45,12 +45,17 @@ func accept(t *kinds.Type, depth object.Depth, as string) string {
 	return runtime.ContentTypeJSON
 }
 
-// objectPath refuses names that would change the path: they come from references, which anyone can write.
+// checkSegment refuses names that would change a path: they come from references, which anyone can write.
+func checkSegment(name string) error {
+	if problems := content.IsPathSegmentName(name); len(problems) > 0 {
+		return fmt.Errorf("the name %q %s", name, problems[0])
+	}
+	return nil
+}
+
 func objectPath(key source.Key) (string, error) {
-	for _, segment := range []string{key.Namespace, key.Name} {
-		if problems := content.IsPathSegmentName(segment); len(problems) > 0 {
-			return "", fmt.Errorf("the name %q %s", segment, problems[0])
-		}
+	if err := cmp.Or(checkSegment(key.Namespace), checkSegment(key.Name)); err != nil {
+		return "", err
 	}
 	path := versionPath(schema.GroupVersion{Group: key.Type.Group, Version: cmp.Or(key.Version, key.Type.Version)})
 	if key.Type.Namespaced && key.Namespace != "" {

@@ -25,6 +25,8 @@ type Graph struct {
 	Scope []*Node
 	// Gaps is what the query needed and could not read.
 	Gaps []source.Gap
+	// TargetGaps is the part of Gaps that may hide targets.
+	TargetGaps []source.Gap
 	// Unlisted holds the types whose list failed.
 	Unlisted map[*kinds.Type]error
 	// Exhaustive is whether every type that could hold a dependent was listed whole.

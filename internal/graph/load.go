@@ -56,6 +56,7 @@ func Load(ctx context.Context, src source.Source, q Query) (*Graph, error) {
 	if err != nil {
 		return nil, err
 	}
+	l.TargetGaps = slices.Clone(l.Gaps)
 	for _, o := range targets {
 		l.target(l.add(o))
 	}

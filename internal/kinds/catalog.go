@@ -15,14 +15,15 @@ import (
 
 // The kinds that get special treatment somewhere.
 var (
-	APIService  = schema.GroupKind{Group: "apiregistration.k8s.io", Kind: "APIService"}
-	Claim       = schema.GroupKind{Kind: "PersistentVolumeClaim"}
-	CRD         = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
-	Event       = schema.GroupKind{Kind: "Event"}
-	Namespace   = schema.GroupKind{Kind: "Namespace"}
-	Pod         = schema.GroupKind{Kind: "Pod"}
-	Secret      = schema.GroupKind{Kind: "Secret"}
-	StatefulSet = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
+	APIService     = schema.GroupKind{Group: "apiregistration.k8s.io", Kind: "APIService"}
+	Claim          = schema.GroupKind{Kind: "PersistentVolumeClaim"}
+	CRD            = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+	Event          = schema.GroupKind{Kind: "Event"}
+	Namespace      = schema.GroupKind{Kind: "Namespace"}
+	Pod            = schema.GroupKind{Kind: "Pod"}
+	Secret         = schema.GroupKind{Kind: "Secret"}
+	ServiceAccount = schema.GroupKind{Kind: "ServiceAccount"}
+	StatefulSet    = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
 )
 
 // Type is one kind of one group. Within a Catalog, types compare by pointer.
@@ -165,6 +166,11 @@ func (c *Catalog) Mapper() meta.RESTMapper { return c.mapper() }
 
 // Lookup returns the type of exactly that group and kind, or nil.
 func (c *Catalog) Lookup(gk schema.GroupKind) *Type { return c.byKind[gk] }
+
+// HasGroup reports whether any type is in the group.
+func (c *Catalog) HasGroup(group string) bool {
+	return slices.ContainsFunc(c.Types, func(t *Type) bool { return t.Group == group })
+}
 
 // ByResource returns the type that a CRD of that name would define, or nil.
 func (c *Catalog) ByResource(gr schema.GroupResource) *Type {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
@@ -62,6 +63,15 @@ func NewFiles(d Dump, opts FilesOptions) (*Files, error) {
 	f := index(kinds.New(withInferred(discovery, d.Objects)), d.Objects, opts.Namespace)
 	f.covered, f.complete, f.gaps = d.Covered, complete, d.Gaps
 	return f, nil
+}
+
+// FromRuntime serves copies of objects, which are all that exist.
+func FromRuntime(objects []runtime.Object) (*Files, error) {
+	decoded, err := object.FromRuntime(objects)
+	if err != nil {
+		return nil, err
+	}
+	return NewFiles(Dump{Objects: decoded}, FilesOptions{Complete: true})
 }
 
 // index gives each object its type from the catalog, which must have it, and drops repeats.

@@ -82,6 +82,9 @@ func (v *Overlay) Stored(ctx context.Context, key Key, depth object.Depth) (*obj
 	return v.live.Get(ctx, key, depth)
 }
 
+// Cluster returns the source beneath the manifests.
+func (v *Overlay) Cluster() Source { return v.live }
+
 // Catalog implements Source.
 func (v *Overlay) Catalog(context.Context) (*kinds.Catalog, error) { return v.files.catalog, nil }
 

@@ -74,4 +74,8 @@ var readOnlyCommands = []string{
 	"diagnose secret/db",
 	"diagnose cm/stale --direction up",
 	"diagnose -f secret.yaml",
+	"diagnose -A --serviceaccount default:operator",
+	"rbac --as someone",
+	"rbac secret/db --adopt --as someone",
+	"rbac -f secret.yaml --serviceaccount default:operator",
 }

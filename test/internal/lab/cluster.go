@@ -43,6 +43,8 @@ type Options struct {
 	Lax bool
 	// Audit logs the plugin's requests and their responses to AuditLog.
 	Audit bool
+	// Users get a token each, for Login.
+	Users []string
 	Flags []string
 }
 
@@ -106,7 +108,11 @@ func Start(t testing.TB, opts Options) *Cluster {
 	store, peers, server, token := "http://"+freeAddress(t), "http://"+freeAddress(t), freeAddress(t), rand.Text()
 	key := Must(rsa.GenerateKey(rand.Reader, 2048))(t)
 	c.Write(t, "accounts.key", string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})))
-	c.Write(t, "tokens.csv", token+",admin,admin,system:masters\n")
+	tokens := token + ",admin,admin,system:masters\n"
+	for _, user := range opts.Users {
+		tokens += fmt.Sprintf("%s-%s,%[2]s,%[2]s\n", token, user)
+	}
+	c.Write(t, "tokens.csv", tokens)
 
 	c.spawn(t, "etcd", "--data-dir="+c.path("etcd"), "--unsafe-no-fsync", "--quota-backend-bytes=8589934592",
 		"--listen-client-urls="+store, "--advertise-client-urls="+store,
@@ -174,6 +180,15 @@ func (c *Cluster) AwaitCollector(t testing.TB) {
 	never.SetUID("never")
 	canary := c.Create(t, ConfigMap("default", "canary-"+strings.ToLower(rand.Text()), Ref(never)))
 	c.Await(t, canary, Gone)
+}
+
+// Login returns the path of a kubeconfig for one of Options.Users.
+func (c *Cluster) Login(t testing.TB, user string) string {
+	t.Helper()
+	config := rest.CopyConfig(c.Config)
+	config.BearerToken += "-" + user
+	WriteKubeconfig(t, c.path(user), config)
+	return c.path(user)
 }
 
 // WriteKubeconfig saves config as a kubeconfig with the context "lab".

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,7 @@ type diagnoseFlags struct {
 	selector  string
 	direction string
 	ignore    []string
+	account   string
 }
 
 func newDiagnose(a *app) *cobra.Command {
@@ -51,7 +53,8 @@ With no target, every object in the namespace is checked.`,
 	f.output.addFailOn(cmd)
 	addDirection(cmd, &f.direction)
 	cmd.Flags().StringVarP(&f.selector, "selector", "l", "", "Choose targets by label")
-	cmd.Flags().StringSliceVar(&f.ignore, "ignore", nil, "IDs of rules to leave out")
+	addIgnore(cmd, &f.ignore)
+	addServiceAccount(cmd, &f.account)
 	return cmd
 }
 
@@ -64,12 +67,11 @@ func (f *diagnoseFlags) run(ctx context.Context, a *app, args []string) error {
 	if err != nil {
 		return err
 	}
-	for _, id := range f.ignore {
-		if _, err := findRule(id); err != nil {
-			return fmt.Errorf("--ignore: %w", err)
-		}
+	opts := diagnose.Options{Ignore: f.ignore, KubectlFlags: a.kubectlFlags()}
+	if opts.Subject, err = parseServiceAccount(f.account); err != nil {
+		return err
 	}
-	if err := f.input.needFiles(); err != nil {
+	if err := cmp.Or(checkIgnored(f.ignore), f.input.needFiles()); err != nil {
 		return err
 	}
 	in, err := f.input.open(ctx, a, object.Summary)
@@ -85,7 +87,7 @@ func (f *diagnoseFlags) run(ctx context.Context, a *app, args []string) error {
 	if err != nil {
 		return err
 	}
-	report, err := diagnose.Run(ctx, public(g), diagnose.Options{Ignore: f.ignore, KubectlFlags: a.kubectlFlags()})
+	report, err := diagnose.Run(ctx, public(g), opts)
 	if err != nil {
 		return err
 	}

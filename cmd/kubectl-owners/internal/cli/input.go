@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,8 @@ type inputFlags struct {
 	allNamespaces  bool
 	chunkSize      int
 	filter         kinds.Filter
+	// home is the namespace of --local manifests that name none, if -n gives none either.
+	home string
 }
 
 func (f *inputFlags) add(cmd *cobra.Command) {
@@ -63,7 +66,7 @@ func (f *inputFlags) open(ctx context.Context, a *app, depth object.Depth) (*inp
 	}
 	in := &input{query: graph.Query{Namespace: *a.config.Namespace, Filter: f.filter}}
 	if f.local {
-		in.source, err = source.NewFiles(files, source.FilesOptions{Namespace: in.query.Namespace, Complete: f.assumeComplete})
+		in.source, err = source.NewFiles(files, source.FilesOptions{Namespace: cmp.Or(in.query.Namespace, f.home), Complete: f.assumeComplete})
 	} else {
 		err = f.connect(ctx, a, in, files)
 	}

@@ -54,6 +54,8 @@ func (f *outputFlags) print(out io.Writer, report *diagnose.Report, text func(io
 	switch f.format {
 	case "json":
 		err = render.JSON(out, report)
+	case "rbac":
+		err = render.Grants(out, report)
 	case "yaml":
 		err = render.YAML(out, report)
 	default:

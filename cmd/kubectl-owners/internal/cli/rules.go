@@ -58,3 +58,16 @@ func findRule(id string) (diagnose.Rule, error) {
 	}
 	return diagnose.Rule{}, fmt.Errorf("no rule %q; 'kubectl owners rules' lists them", id)
 }
+
+func addIgnore(cmd *cobra.Command, ids *[]string) {
+	cmd.Flags().StringSliceVar(ids, "ignore", nil, "IDs of rules to leave out")
+}
+
+func checkIgnored(ids []string) error {
+	for _, id := range ids {
+		if _, err := findRule(id); err != nil {
+			return fmt.Errorf("--ignore: %w", err)
+		}
+	}
+	return nil
+}

@@ -38,7 +38,7 @@ func (l *remedyList) add(g group) string {
 				entry.more++
 			}
 		}
-		key := strings.Join(slices.Concat([]string{remedy.Summary}, entry.commands), "\n")
+		key := strings.Join(slices.Concat([]string{remedy.Summary, remedy.Code}, entry.commands), "\n")
 		if l.numbers[key] == 0 {
 			if l.numbers == nil {
 				l.numbers = map[string]int{}
@@ -66,6 +66,9 @@ func (p *page) remedies(l remedyList) {
 		p.wrap([]span{bold(number), risk}, plain(entry.Summary))
 		for _, command := range entry.commands {
 			p.line(indent, plain(command)) // Never wrapped: it must paste whole.
+		}
+		for line := range strings.Lines(entry.Code) {
+			p.line(indent, plain(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "    ")))
 		}
 		if entry.more > 0 {
 			p.line(indent, faint(fmt.Sprintf("# %d more like these: -o wide and -o json list them all", entry.more)))

@@ -1,0 +1,91 @@
+package render
+
+import (
+	"cmp"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/kubectl-owners/kubectl-owners/diagnose"
+	"github.com/kubectl-owners/kubectl-owners/internal/text"
+)
+
+// longTable is the number of checks past which only those that did not pass are printed.
+const longTable = 30
+
+// Permissions returns the printer of an RBAC report. scope says where the writes were looked for.
+func Permissions(scope string) func(io.Writer, *diagnose.Report, Style) error {
+	return func(w io.Writer, r *diagnose.Report, style Style) error {
+		p := newPage(w, style)
+		p.verdict(r, strings.TrimSpace("in "+text.Count(len(r.Permissions), "check")+" "+scope))
+		if len(r.Permissions)+len(r.Unchecked) == 0 {
+			p.wrap(nil, yellow("No reference was found that the subject writes. To test a write that has not happened, give --owner and --dependent."))
+		}
+		p.wrap(nil, plain("OwnerReferencesPermissionEnforcement "+map[string]string{
+			"on": "is on in this cluster.", "off": "is off in this cluster; the answers are those of one that has it on.",
+			"unknown": "may be on or off; the answers are those of a cluster that has it on.",
+		}[r.Enforcement]))
+		p.permissions(r.Permissions)
+		p.findings(p.fold(r.Findings))
+		p.unchecked(r.Unchecked)
+		return p.flush()
+	}
+}
+
+func (p *page) permissions(all []diagnose.Permission) {
+	shown := all
+	if len(all) > longTable && !p.Wide {
+		shown = slices.DeleteFunc(slices.Clone(all), func(c diagnose.Permission) bool { return c.Result == "allowed" })
+	}
+	var subjects []string
+	for _, c := range shown {
+		if !slices.Contains(subjects, c.Subject) {
+			subjects = append(subjects, c.Subject)
+		}
+	}
+	for _, subject := range subjects {
+		var rows [][]cell
+		for _, c := range shown {
+			if c.Subject == subject {
+				rows = append(rows, p.permissionRow(c))
+			}
+		}
+		p.section()
+		p.line(faint("As "), plain(subject), faint(":"))
+		header := []string{"RESULT", "VERB", "RESOURCE", "NAME", "NAMESPACE", "WHY"}
+		if p.Wide {
+			header = append(header, "GROUP")
+		}
+		p.table(header, rows)
+	}
+	if hidden := len(all) - len(shown); hidden > 0 {
+		p.line(faint(text.Count(hidden, "more check") + " passed; -o wide lists them."))
+	}
+}
+
+func (p *page) permissionRow(c diagnose.Permission) []cell {
+	result := map[string]span{"allowed": green("allowed"), "denied": red("denied"), "unchecked": yellow("unchecked"), "not-held": faint("not held")}[c.Result]
+	verb, name, namespace := c.Verb, cmp.Or(c.Name, "(any)"), cmp.Or(c.Namespace, "(cluster)")
+	if c.Check == "mapping" {
+		verb, name, namespace = "-", "-", "-"
+	}
+	row := cells(result, plain(verb), plain(text.Clip(c.Resource)), plain(text.Clip(name)), plain(namespace), plain(c.Why))
+	if p.Wide {
+		row = append(row, cell{plain(cmp.Or(text.Clip(c.Group), "core"))})
+	}
+	return row
+}
+
+// Grants prints the roles and bindings that mend the report's findings, as one manifest.
+func Grants(w io.Writer, r *diagnose.Report) error {
+	var manifests []string
+	for _, f := range r.Findings {
+		for _, remedy := range f.Remedies {
+			if remedy.Manifest != "" && !slices.Contains(manifests, remedy.Manifest) {
+				manifests = append(manifests, remedy.Manifest)
+			}
+		}
+	}
+	_, err := io.WriteString(w, cmp.Or(strings.Join(manifests, ""), "# No permission was found to be missing.\n"))
+	return err
+}

@@ -1,0 +1,80 @@
+package access
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/kubectl-owners/kubectl-owners/internal/cluster"
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/source"
+)
+
+// Checker answers for one source, and remembers its answers. It is safe for concurrent use.
+type Checker struct {
+	src     source.Source
+	catalog *kinds.Catalog
+	server  *cluster.Client // nil for files
+	planned bool            // manifests that grant something are laid over the server
+
+	answers  sync.Map // question to func() (bool, error)
+	policies sync.Map // namespace to func() *policy
+}
+
+// New asks the source's server if it has one, and otherwise evaluates its RBAC objects.
+func New(src source.Source, catalog *kinds.Catalog) *Checker {
+	c := &Checker{src: src, catalog: catalog}
+	if overlay, ok := src.(*source.Overlay); ok {
+		src = overlay.Cluster()
+		c.planned = slices.ContainsFunc(overlay.Manifests, func(o *object.Object) bool { return o.Type.Group == rbacGroup })
+	}
+	c.server, _ = src.(*cluster.Client)
+	return c
+}
+
+type question struct {
+	subject    string
+	permission Permission
+}
+
+// Allowed returns an error if nothing could answer.
+func (c *Checker) Allowed(ctx context.Context, s Subject, p Permission) (bool, error) {
+	key := question{s.User + "\x00" + strings.Join(s.Groups, "\x00"), p}
+	answer, _ := c.answers.LoadOrStore(key, sync.OnceValues(func() (bool, error) {
+		if c.server == nil {
+			return c.policy(ctx, "").decide(s, p)
+		}
+		allowed, err := c.review(ctx, s, p)
+		if !allowed && c.planned && c.policy(ctx, p.Namespace).allows(s, p) {
+			return true, nil
+		}
+		return allowed, err
+	}))
+	return answer.(func() (bool, error))()
+}
+
+func (c *Checker) policy(ctx context.Context, namespace string) *policy {
+	// One read serves all namespaces, unless the caller may read only some.
+	load := func(namespace string) *policy {
+		p, _ := c.policies.LoadOrStore(namespace, sync.OnceValue(func() *policy { return c.loadPolicy(ctx, namespace) }))
+		return p.(func() *policy)()
+	}
+	if all := load(""); all.err == nil || namespace == "" {
+		return all
+	}
+	return load(namespace)
+}
+
+// AccountMissing reports whether the subject is a ServiceAccount that is proven not to exist.
+func (c *Checker) AccountMissing(ctx context.Context, s Subject) bool {
+	namespace, name, ok := s.Account()
+	t := c.catalog.Lookup(kinds.ServiceAccount)
+	if !ok || t == nil || name == "default" && c.server == nil { // Every namespace gets that one.
+		return false
+	}
+	_, err := c.src.Get(ctx, source.Key{Type: t, Namespace: namespace, Name: name}, object.Metadata)
+	return errors.Is(err, source.ErrAbsent)
+}

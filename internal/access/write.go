@@ -1,0 +1,219 @@
+package access
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
+)
+
+// Write is a create or an update of a dependent.
+type Write struct {
+	Type      *kinds.Type // nil asks only what the references need
+	Namespace string
+	Name      string // empty for any
+	Refs      []*object.Ref
+	Update    bool
+	Before    []*object.Ref // the references that an update replaces
+}
+
+// Purpose is why something is checked.
+type Purpose string
+
+// The purposes, in the order in which the server meets them. Watch is the controller's own need.
+const (
+	ForWrite      Purpose = "write"
+	ForDelete     Purpose = "delete"
+	ForShortCut   Purpose = "short-cut"
+	ForMapping    Purpose = "mapping"
+	ForFinalizers Purpose = "finalizers"
+	ForWatch      Purpose = "watch"
+)
+
+// Verdict is the answer to a Need.
+type Verdict string
+
+// The verdicts. Lacking the short cut denies nothing, so it has a word of its own.
+const (
+	Allowed   Verdict = "allowed"
+	Denied    Verdict = "denied"
+	Unchecked Verdict = "unchecked"
+	NotHeld   Verdict = "not-held"
+)
+
+// Need is one check.
+type Need struct {
+	Purpose Purpose
+	Permission
+	Ref     *object.Ref // for ForMapping and ForFinalizers
+	Verdict Verdict
+	Err     error // why it is Unchecked
+}
+
+// Permissions returns what to grant for n. Either verb changes an object, and we cannot tell which
+// the controller uses.
+func (n Need) Permissions() []Permission {
+	if patch := n.Permission; n.Purpose == ForWrite && n.Verb == "update" {
+		patch.Verb = "patch"
+		return []Permission{n.Permission, patch}
+	}
+	return []Permission{n.Permission}
+}
+
+// Why says in a phrase what the need is for.
+func (n Need) Why() string {
+	switch n.Purpose {
+	case ForWrite:
+		return "to write the dependent"
+	case ForDelete:
+		return "to change its references"
+	case ForShortCut:
+		return "short cut past owner checks"
+	case ForMapping:
+		return "the owner's kind must map"
+	case ForFinalizers:
+		return "to set blockOwnerDeletion"
+	}
+	return "to see its events"
+}
+
+func (c *Checker) need(ctx context.Context, s Subject, purpose Purpose, p Permission) Need {
+	n := Need{Purpose: purpose, Permission: p, Verdict: Denied}
+	for _, p := range n.Permissions() {
+		if allowed, err := c.Allowed(ctx, s, p); allowed {
+			return Need{Purpose: purpose, Permission: p, Verdict: Allowed}
+		} else if err != nil {
+			n.Verdict, n.Err = Unchecked, err
+		}
+	}
+	return n
+}
+
+func (w Write) permission(verb, name string) Permission {
+	p := Permission{Verb: verb, Group: w.Type.Group, Resource: w.Type.Resource, Name: name}
+	if w.Type.Namespaced {
+		p.Namespace = w.Namespace
+	} else if w.Type.GroupKind == kinds.Namespace {
+		p.Namespace = name // A request that names a Namespace counts as inside it.
+	}
+	return p
+}
+
+// MayWrite checks only the write itself.
+func (c *Checker) MayWrite(ctx context.Context, s Subject, w Write) Need {
+	if w.Update {
+		return c.need(ctx, s, ForWrite, w.permission("update", w.Name))
+	}
+	return c.need(ctx, s, ForWrite, w.permission("create", "")) // The name is not in a create's URL.
+}
+
+// Check mirrors plugin/pkg/admission/gc, but goes on after a refusal, so that one grant can mend all.
+func (c *Checker) Check(ctx context.Context, s Subject, w Write) []Need {
+	if w.Type == nil {
+		return c.checkOwners(ctx, s, w.Namespace, w.Refs)
+	}
+	needs := []Need{c.MayWrite(ctx, s, w)}
+	refs := distinct(w.Refs)
+	if w.Update && !slices.EqualFunc(refs, w.Before, func(a, b *object.Ref) bool { return *a == *b }) {
+		needs = append(needs, c.need(ctx, s, ForDelete, w.permission("delete", w.Name)))
+	}
+	refs = slices.DeleteFunc(refs, func(ref *object.Ref) bool {
+		// By UID alone, and of two with one UID the last counts.
+		for _, old := range slices.Backward(w.Before) {
+			if old.UID == ref.UID {
+				return w.Update && old.Blocks()
+			}
+		}
+		return false
+	})
+	needs = append(needs, c.checkOwners(ctx, s, w.permission("", w.Name).Namespace, refs)...)
+	for _, verb := range []string{"list", "watch"} {
+		needs = append(needs, c.need(ctx, s, ForWatch, w.permission(verb, "")))
+	}
+	return needs
+}
+
+// CheckReconciler returns what the subject needs to make owners of type t, or nothing unless it may
+// update their status.
+func (c *Checker) CheckReconciler(ctx context.Context, s Subject, t *kinds.Type, namespace string) []Need {
+	p := Permission{Verb: "update", Group: t.Group, Resource: t.Resource, Subresource: "status", Namespace: namespace}
+	if status := c.need(ctx, s, ForWrite, p); status.Verdict == Denied {
+		return nil
+	}
+	p.Subresource = "finalizers"
+	return []Need{c.need(ctx, s, ForFinalizers, p)}
+}
+
+// distinct drops identical references, as the server does before admission.
+func distinct(refs []*object.Ref) []*object.Ref {
+	var kept []*object.Ref
+	for _, ref := range refs {
+		if !slices.ContainsFunc(kept, func(other *object.Ref) bool { return *other == *ref }) {
+			kept = append(kept, ref)
+		}
+	}
+	return kept
+}
+
+func (c *Checker) checkOwners(ctx context.Context, s Subject, namespace string, refs []*object.Ref) []Need {
+	refs = slices.DeleteFunc(slices.Clone(refs), func(ref *object.Ref) bool { return !ref.Blocks() })
+	if len(refs) == 0 {
+		return nil
+	}
+	shortCut := c.shortCut(ctx, s, namespace)
+	needs := []Need{shortCut}
+	for _, ref := range refs {
+		if shortCut.Verdict == Allowed {
+			break
+		}
+		for _, n := range c.checkOwner(ctx, s, namespace, ref) {
+			if n.Ref = ref; n.Verdict == Denied && shortCut.Verdict == Unchecked {
+				n.Verdict, n.Err = Unchecked, shortCut.Err
+			}
+			needs = append(needs, n)
+		}
+	}
+	return needs
+}
+
+func (c *Checker) shortCut(ctx context.Context, s Subject, namespace string) Need {
+	n := c.need(ctx, s, ForShortCut, finalizeEverything)
+	if local := finalizeEverything; n.Verdict == Unchecked && namespace != "" {
+		// What is denied in one namespace is not granted in all.
+		if local.Namespace = namespace; c.need(ctx, s, ForShortCut, local).Verdict == Denied {
+			n.Verdict, n.Err = Denied, nil
+		}
+	}
+	if n.Verdict == Denied {
+		n.Verdict = NotHeld
+	}
+	return n
+}
+
+func (c *Checker) checkOwner(ctx context.Context, s Subject, namespace string, ref *object.Ref) []Need {
+	m := c.catalog.Map(ref.APIVersion, ref.Kind)
+	mapping := Need{Purpose: ForMapping, Verdict: Denied}
+	switch {
+	case m.Fit == kinds.Undecided:
+		mapping.Verdict, mapping.Err = Unchecked, errors.New("the files do not say whether this kind is served; add its CRD")
+	case m.Fit == kinds.Unreachable:
+		mapping.Verdict, mapping.Err = Unchecked, fmt.Errorf("the API %s does not answer", m.Written.GroupVersion())
+	case m.Maps():
+		mapping.Verdict = Allowed
+	}
+	needs := []Need{mapping}
+	resources, _ := c.catalog.Mapper().RESTMappings(m.Written.GroupKind(), m.Written.Version) // None if it does not map.
+	for _, r := range resources {
+		p := Permission{Verb: "update", Group: r.Resource.Group, Resource: r.Resource.Resource, Subresource: "finalizers", Name: ref.Name}
+		if r.Scope.Name() == meta.RESTScopeNameNamespace {
+			p.Namespace = namespace
+		}
+		needs = append(needs, c.need(ctx, s, ForFinalizers, p))
+	}
+	return needs
+}

@@ -1,0 +1,46 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/transport"
+)
+
+// Review is a question to authorization.k8s.io/v1, a group that stores nothing.
+type Review struct {
+	Resource  string
+	Namespace string // for localsubjectaccessreviews
+	Body      runtime.Object
+	// As and Groups are impersonated if As is set.
+	As     string
+	Groups []string
+}
+
+// Ask posts the review, and returns its status.allowed.
+func (c *Client) Ask(ctx context.Context, review Review) (bool, error) {
+	r := request{path: "/apis/authorization.k8s.io/v1/", accept: runtime.ContentTypeJSON}
+	if review.Namespace != "" {
+		if err := checkSegment(review.Namespace); err != nil {
+			return false, err
+		}
+		r.path += "namespaces/" + review.Namespace + "/"
+	}
+	r.path += review.Resource
+	if review.As != "" {
+		r.header = http.Header{transport.ImpersonateUserHeader: {review.As}, transport.ImpersonateGroupHeader: review.Groups}
+	}
+	var err error
+	if r.review, err = json.Marshal(review.Body); err != nil {
+		return false, err
+	}
+	var answer struct {
+		Status struct {
+			Allowed bool `json:"allowed"`
+		} `json:"status"`
+	}
+	err = c.do(ctx, r, readJSON(&answer))
+	return answer.Status.Allowed, err
+}

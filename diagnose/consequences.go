@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/collector"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/enqueue"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
@@ -82,27 +80,30 @@ func describeAction(action collector.Action, e *graph.Edge, it string) (string, 
 	return "will not wake the owner's controller", "resolves the reference, and treats " + it + " normally"
 }
 
-// handlerFor returns the bare EnqueueRequestForOwner of the controller that e should wake.
-func (p *pass) handlerFor(e *graph.Edge) enqueue.Handler {
+// ownerType returns the type whose controller e should wake. For a kind that is not known it is a
+// stand-in, which has no served version unless that is only our blindness.
+func (p *pass) ownerType(e *graph.Edge) *kinds.Type {
 	if t := meantType(e); t != nil {
-		return p.handler(t)
+		return t
 	}
-	// The owner's type is unknown. If that is our blindness, the likelier scope is assumed.
-	return enqueue.Handler{
-		Owner: schema.FromAPIVersionAndKind(e.APIVersion, e.Kind).GroupKind(),
-		Map:   func(string) (bool, bool) { return true, e.Mapping.Fit == kinds.Undecided },
+	written := e.Mapping.Written
+	t := &kinds.Type{GroupKind: written.GroupKind(), Version: written.Version, Namespaced: true}
+	if e.Mapping.Fit == kinds.Undecided {
+		t.Versions = []string{written.Version}
 	}
+	return t
 }
 
+// handler returns a bare EnqueueRequestForOwner for t.
 func (p *pass) handler(t *kinds.Type) enqueue.Handler {
-	return enqueue.Handler{Owner: t.GroupKind, Map: func(version string) (bool, bool) {
-		return t.Namespaced, version == "" || slices.Contains(t.Versions, version) || t.Inferred && !p.Catalog.Complete
+	return enqueue.Handler{Release: p.release(), Owner: t.GroupKind, Map: func(version string) (bool, bool) {
+		return t.Namespaced, version == "" && t.Versions != nil || slices.Contains(t.Versions, version) || t.Inferred && !p.Catalog.Complete
 	}}
 }
 
 // step returns what the owner's controller does with e.
 func (p *pass) step(e *graph.Edge) (enqueue.Step, *Request) {
-	edges, h := siblings(e), p.handlerFor(e)
+	edges, h := siblings(e), p.handler(p.ownerType(e))
 	refs := make([]*object.Ref, len(edges))
 	for i, sibling := range edges {
 		refs[i] = sibling.Ref

@@ -20,8 +20,10 @@ func (p *pass) checkCycles() {
 		path := shortestCycle(n)
 		f := about(ownerCycle, n)
 		f.Summary, f.Message = n.String()+" is in an ownership cycle", "it owns itself"
-		f.Consequences.Collector = "keeps it; deleting it deletes every member, and may never end in the foreground"
-		if len(path) > 1 {
+		if f.Consequences.Collector = "keeps it until it is deleted by hand"; len(path) == 1 && path[0].Blocks() {
+			f.Consequences.Collector += "; a foreground deletion never ends"
+		} else if len(path) > 1 {
+			f.Consequences.Collector = "keeps every member until one is deleted by hand, and then deletes them all"
 			f.Message = "it is owned by " + chain(path, func(e *graph.Edge) string { return e.Owner.String() }, ", which is owned by ")
 		}
 		f.Cause = fmt.Sprint(n.Type, len(path))

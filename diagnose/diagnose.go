@@ -10,10 +10,15 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"io"
+	"iter"
 	"slices"
+	"time"
 
 	"github.com/kubectl-owners/kubectl-owners/internal/access"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
 	"github.com/kubectl-owners/kubectl-owners/ownergraph"
 	"github.com/kubectl-owners/kubectl-owners/rbaccheck"
@@ -28,9 +33,16 @@ type Options struct {
 	// Subject is the controller's identity. It adds the permission checks, for the references whose
 	// dependent it may write.
 	Subject *rbaccheck.Subject
+	// Controller is what is known of the controller's inside.
+	Controller Controller
+	// Logs yields log text, each with a name for findings to cite. [Run] reads each to its end, in
+	// constant memory, and checks the errors that it recognises against the graph's source.
+	Logs iter.Seq2[string, io.Reader]
+	// StuckAfter is how long a deletion may take before it is a finding. It defaults to five minutes.
+	StuckAfter *time.Duration
 }
 
-// Run applies the rules to g.
+// Run applies the rules to g. A rule that has a suspect may read a few more objects from g's source.
 func Run(ctx context.Context, g *ownergraph.Graph, opts Options) (*Report, error) {
 	p, err := newPass(g, opts)
 	if err != nil {
@@ -39,6 +51,12 @@ func Run(ctx context.Context, g *ownergraph.Graph, opts Options) (*Report, error
 	p.checkReferences()
 	p.checkCycles()
 	p.checkCollections()
+	p.checkDeletions(ctx)
+	p.checkAPIs(ctx)
+	p.checkController(ctx)
+	if err := p.checkLogs(ctx); err != nil {
+		return nil, err
+	}
 	if opts.Subject != nil {
 		p.auditReferences(ctx)
 		p.concludePermissions(ctx)
@@ -50,18 +68,32 @@ func Run(ctx context.Context, g *ownergraph.Graph, opts Options) (*Report, error
 // pass is the state of one diagnosis.
 type pass struct {
 	*graph.Graph
-	opts     Options
-	report   Report
-	flagged  map[*graph.Edge]bool // edges with a finding
-	doomed   map[*graph.Node]bool
+	opts   Options
+	now    time.Time
+	report Report
+
+	flagged map[*graph.Edge]bool // edges with a finding
+	doomed  map[*graph.Node]bool // see foresee
+
 	access   *access.Checker
-	rbacOnly bool // the checks themselves are the result, and the reference rules do not run
 	denials  map[denial]bool
+	rbacOnly bool // the checks themselves are the result, and the reference rules do not run
+
+	wiring     *wiring // nil if the controller's watches are not known
+	bypasses   map[string]*bypass
+	needed     map[route]bool // routes that also carry requests that the For predicate wants
+	staleTypes map[*kinds.Type]string
+
+	outages    map[string]bool // the APIs and webhooks that were reported
+	admission  *webhookList
+	mounts     map[string]map[string][]*object.Object // Pods by namespace and claim
+	lists      map[listKey]listed
+	wholeLists map[source.Key]*wholeList
 }
 
 func newPass(handle *ownergraph.Graph, opts Options) (*pass, error) {
 	for _, id := range opts.Ignore {
-		if !slices.ContainsFunc(Rules(), func(r Rule) bool { return r.ID == id }) {
+		if _, ok := catalogue()[id]; !ok {
 			return nil, fmt.Errorf("no rule %q", id)
 		}
 	}
@@ -71,12 +103,20 @@ func newPass(handle *ownergraph.Graph, opts Options) (*pass, error) {
 		}
 	}
 	g := (*graph.Handle)(handle).Graph()
-	p := &pass{Graph: g, opts: opts, flagged: map[*graph.Edge]bool{}, access: access.New(g.Source, g.Catalog), denials: map[denial]bool{}}
-	p.report = Report{Version: "v1", Checked: Checked{Objects: len(g.Scope)}, Findings: []Finding{}, Unchecked: []Unchecked{}}
+	p := &pass{
+		Graph: g, opts: opts, now: time.Now().UTC(), access: access.New(g.Source, g.Catalog),
+		report:  Report{Version: "v1", Checked: Checked{Objects: len(g.Scope)}, Findings: []Finding{}, Unchecked: []Unchecked{}},
+		flagged: map[*graph.Edge]bool{}, doomed: map[*graph.Node]bool{}, denials: map[denial]bool{},
+		bypasses: map[string]*bypass{}, needed: map[route]bool{}, staleTypes: map[*kinds.Type]string{},
+		outages: map[string]bool{}, mounts: map[string]map[string][]*object.Object{},
+		lists: map[listKey]listed{}, wholeLists: map[source.Key]*wholeList{},
+	}
 	for _, gap := range g.Gaps {
 		p.report.Unchecked = append(p.report.Unchecked, Unchecked(gap))
 	}
-	return p, nil
+	var err error
+	p.wiring, err = wire(opts.Controller, g.Catalog)
+	return p, err
 }
 
 func (p *pass) ignores(rule string) bool { return slices.Contains(p.opts.Ignore, rule) }

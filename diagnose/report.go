@@ -27,6 +27,11 @@ type Report struct {
 	References []Reference `json:"references,omitempty"`
 	// Permissions are the checks that [RBAC] made.
 	Permissions []Permission `json:"permissions,omitempty"`
+	// Requests and Steps are the result of [SimulateReconcile].
+	Requests []Request `json:"requests,omitzero"`
+	Steps    []Step    `json:"steps,omitzero"`
+	// Outcomes are the result of [SimulateDelete]: the target first, then each object below it.
+	Outcomes []Outcome `json:"outcomes,omitzero"`
 	// Enforcement is whether the cluster runs OwnerReferencesPermissionEnforcement: "on", "off" or
 	// "unknown". It is empty if no permission was checked.
 	Enforcement string `json:"enforcement,omitempty"`
@@ -36,6 +41,7 @@ type Report struct {
 type Checked struct {
 	Objects    int `json:"objects"`
 	References int `json:"references"`
+	Logs       int `json:"logs,omitempty"`
 }
 
 // Object identifies an object. Fields that are not known are empty.
@@ -89,6 +95,10 @@ type Finding struct {
 	// File and Line say where the object or the log line was read, if from a file.
 	File string `json:"file,omitempty"`
 	Line int    `json:"line,omitempty"`
+	// Count is how often a log has the message. Basis then says how far it was confirmed: "proved" by
+	// the objects, "inferred" in part, only "logged", or "resolved" if the fault no longer holds.
+	Count int    `json:"count,omitempty"`
+	Basis string `json:"basis,omitempty"`
 	// Summary says in a few words what is at stake, and Message gives the cause.
 	Summary      string       `json:"summary"`
 	Message      string       `json:"message"`
@@ -163,6 +173,31 @@ type Reference struct {
 	// Request is what EnqueueRequestForOwner sends for the owner's kind, or nil. Owns sends it only
 	// for a controller reference.
 	Request *Request `json:"request"`
+}
+
+// Outcome is what a deletion does to one object.
+type Outcome struct {
+	Object Object `json:"object"`
+	// Outcome is "deleted", "held" (it stays terminating), "kept", or "leaked" (it stays only because a
+	// reference cannot be resolved).
+	Outcome string `json:"outcome"`
+	// Racy is whether the real collector's timing can give another outcome.
+	Racy   bool   `json:"racy"`
+	Reason string `json:"reason"`
+	// LosesData marks a volume, claim or Secret that is deleted, now, later or possibly.
+	LosesData bool `json:"losesData"`
+}
+
+// Step is one stage on an event's way.
+type Step struct {
+	// Controller is the kind that the controller reconciles, and Source its watch, such as "Owns(Secret)".
+	Controller string `json:"controller"`
+	Source     string `json:"source"`
+	// Stage is "watch", "predicate", "handler", "mapper", "request" or "get".
+	Stage string `json:"stage"`
+	// Result is "passed", "stopped" or "unchecked".
+	Result string `json:"result"`
+	Detail string `json:"detail"`
 }
 
 // Request is a reconcile request, and the kind whose controller gets it.

@@ -25,6 +25,18 @@ const (
 	writeForbidden      = "write-forbidden"
 	watchForbidden      = "watch-forbidden"
 	subjectMissing      = "subject-missing"
+
+	requestWrongNamespace = "request-wrong-namespace"
+	requestNotSent        = "request-not-sent"
+	predicateBypassed     = "predicate-bypassed"
+	mapperStale           = "mapper-stale"
+	kindUnmapped          = "kind-unmapped"
+	ownerConflict         = "owner-conflict"
+
+	deletionBlocked = "deletion-blocked"
+	deletionIgnored = "deletion-ignored"
+	apiUnavailable  = "api-unavailable"
+	collectorHalted = "collector-halted"
 )
 
 // Rule describes one kind of finding.

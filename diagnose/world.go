@@ -74,9 +74,6 @@ func (p *pass) foresee(nodes []*graph.Node) {
 			stack = append(stack, e.Owner, e.Namesake)
 		}
 	}
-	if p.doomed == nil {
-		p.doomed = map[*graph.Node]bool{}
-	}
 	world, _ := worldOf(above)
 	for i, doomed := range world.Doomed() {
 		p.doomed[above[i]] = doomed

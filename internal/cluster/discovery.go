@@ -87,7 +87,7 @@ func Aggregated(items []apidiscoveryv2.APIGroupDiscovery) kinds.Discovery {
 	groups, resources, failed := discovery.SplitGroupsAndResources(apidiscoveryv2.APIGroupDiscoveryList{Items: items})
 	d := kinds.Discovery{Complete: true, Failed: map[schema.GroupVersion]error{}}
 	for gv := range failed {
-		d.Failed[gv] = errors.New("its API server does not answer discovery")
+		d.Failed[gv] = kinds.ErrNoDiscovery
 	}
 	for _, group := range groups.Groups {
 		for _, v := range group.Versions {

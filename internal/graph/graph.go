@@ -79,7 +79,7 @@ func (n *Node) InScope() bool { return n.marks&markScope != 0 }
 func (n *Node) Checked() bool { return n.marks&markChecked != 0 }
 
 // References returns the edges of metadata.ownerReferences, which are all that the collector reads.
-func (n *Node) References() []Edge { return n.Owners[:len(n.Refs)] }
+func (n *Node) References() []Edge { return n.Owners[:min(len(n.Refs), len(n.Owners))] }
 
 // Dependents yields the edges that hold n's UID, sound or not, in no particular order.
 func (n *Node) Dependents() iter.Seq[*Edge] {
@@ -188,6 +188,9 @@ const (
 
 // Broken reports whether the state is a proven fault.
 func (s State) Broken() bool { return s != Found && s != Unknown }
+
+// Find returns the loaded object with a UID, or nil.
+func (g *Graph) Find(uid types.UID) *Node { return g.byUID[uid] }
 
 // Edges yields the references that the query asks about, in the order of Scope.
 func (g *Graph) Edges() iter.Seq[*Edge] {

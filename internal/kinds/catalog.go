@@ -2,6 +2,7 @@
 package kinds
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -63,6 +64,9 @@ func (t *Type) Arg() string {
 	return schema.GroupResource{Group: t.Group, Resource: strings.ToLower(t.Kind)}.String()
 }
 
+// ErrNoDiscovery is the failure of a version whose server is known to be down.
+var ErrNoDiscovery = errors.New("its API server does not answer discovery")
+
 // Discovery is what a Catalog is made from.
 type Discovery struct {
 	// Lists come in order of preference, as a server gives them.
@@ -71,6 +75,8 @@ type Discovery struct {
 	Inferred map[schema.GroupKind]bool
 	// Failed holds the versions that are registered but did not answer.
 	Failed map[schema.GroupVersion]error
+	// Opaque holds the versions that are registered, and whose kinds are not known.
+	Opaque map[schema.GroupVersion]bool
 	// Complete is whether a kind that is not listed does not exist.
 	Complete bool
 }

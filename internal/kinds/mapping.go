@@ -60,6 +60,9 @@ func (c *Catalog) Map(apiVersion, kind string) Mapping {
 			return found(Unreachable)
 		}
 	}
+	if c.Opaque[gvk.GroupVersion()] {
+		return found(Undecided, own...)
+	}
 	if t := c.byKind[gvk.GroupKind()]; t != nil {
 		if t.Inferred && !c.Complete {
 			return found(Undecided, t)

@@ -152,6 +152,12 @@ func (o *Object) Labels() (map[string]string, error) { return decode[map[string]
 // Body decodes what was kept of an object that was read from JSON. It has no metadata.
 func Body[T any](o *Object) (T, error) { return decode[T](o, o.body) }
 
+// BodyInto is Body for a type that has no name.
+func BodyInto[T any](o *Object, into *T) (err error) {
+	*into, err = Body[T](o)
+	return err
+}
+
 func decode[T any](o *Object, data string) (T, error) {
 	var v T
 	if data == "" {

@@ -32,6 +32,8 @@ var summaryShape = shape{
 		"group": nil, "scope": nil, "names": nil, "version": nil,
 		"versions":   {"name": nil, "served": nil, "subresources": {"status": {}, "scale": {}}},
 		"conversion": {"webhook": {"clientConfig": clientConfigShape}},
+		// Service
+		"externalName": nil,
 		// APIService
 		"service": {"namespace": nil, "name": nil},
 	},
@@ -47,8 +49,8 @@ var summaryShape = shape{
 		"name": nil, "clientConfig": clientConfigShape, "failurePolicy": nil, "rules": nil,
 		"namespaceSelector": nil, "objectSelector": nil, "matchConditions": {"name": nil},
 	},
-	// Endpoints
-	"subsets": {"addresses": {}},
+	// Endpoints and EndpointSlice
+	"subsets": {"addresses": {}}, "endpoints": {"conditions": {"ready": nil}},
 	// Event
 	"reason": nil, "message": nil, "involvedObject": nil, "note": nil, "regarding": nil,
 }

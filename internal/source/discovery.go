@@ -2,6 +2,7 @@ package source
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -102,6 +103,28 @@ func withInferred(d kinds.Discovery, objects []*object.Object) kinds.Discovery {
 		}
 		d.Inferred[gvk.GroupKind()] = t == nil
 		d.Lists = append(d.Lists, &metav1.APIResourceList{GroupVersion: gvk.GroupVersion().String(), APIResources: []metav1.APIResource{resource}})
+	}
+	return d
+}
+
+// withAPIServices returns d with what the APIServices among objects say of versions that it lacks.
+func withAPIServices(d kinds.Discovery, objects []*object.Object) kinds.Discovery {
+	failed := map[schema.GroupVersion]error{}
+	maps.Copy(failed, d.Failed)
+	d.Failed, d.Opaque = failed, map[schema.GroupVersion]bool{}
+	for _, o := range objects {
+		if o.Type.GroupKind != kinds.APIService {
+			continue
+		}
+		version, group, _ := strings.Cut(o.Name, ".")
+		gv := schema.GroupVersion{Group: group, Version: version}
+		switch {
+		case slices.ContainsFunc(d.Lists, func(l *metav1.APIResourceList) bool { return l.GroupVersion == gv.String() }):
+		case slices.ContainsFunc(o.Conditions(), func(c object.Condition) bool { return c.Type == "Available" && c.Status == "False" }):
+			d.Failed[gv] = kinds.ErrNoDiscovery
+		default:
+			d.Opaque[gv] = true
+		}
 	}
 	return d
 }

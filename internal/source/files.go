@@ -60,7 +60,7 @@ func NewFiles(d Dump, opts FilesOptions) (*Files, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := index(kinds.New(withInferred(discovery, d.Objects)), d.Objects, opts.Namespace)
+	f := index(kinds.New(withInferred(withAPIServices(discovery, d.Objects), d.Objects)), d.Objects, opts.Namespace)
 	f.covered, f.complete, f.gaps = d.Covered, complete, d.Gaps
 	return f, nil
 }

@@ -97,8 +97,14 @@ func (w writeCase) dryRun(t *testing.T, c *lab.Cluster) (err error) {
 		old := w.dependent.DeepCopy()
 		old.SetOwnerReferences(nil)
 		err = subject.Patch(t.Context(), w.dependent.DeepCopy(), client.MergeFrom(old), client.DryRunAll)
+		if err != nil && strings.Contains(err.Error(), "cannot patch") { // Either verb will do.
+			_, stored := c.State(t, w.dependent)
+			stored.SetOwnerReferences(w.dependent.GetOwnerReferences())
+			err = subject.Update(t.Context(), stored, client.DryRunAll)
+		}
 	} else {
-		err = subject.Create(t.Context(), w.dependent.DeepCopy(), client.DryRunAll)
+		// A grant inside a Namespace makes that Namespace. Storage objects only after admission has agreed.
+		err = client.IgnoreAlreadyExists(subject.Create(t.Context(), w.dependent.DeepCopy(), client.DryRunAll))
 	}
 	if err != nil && !apierrors.IsForbidden(err) {
 		t.Fatal(err)

@@ -22,6 +22,8 @@ func TestNoWritesAndNoSecretData(t *testing.T) {
 	c.Create(t, lab.ConfigMap("default", "climber", lab.Ref(widget, lab.Name("../../../../../../api/v1/namespaces/default/secrets/db"))))
 	c.Write(t, "secret.yaml", manifests(t, secret))
 
+	c.Write(t, "wiring.yaml", "{version: v1alpha1, for: {type: widgets}, owns: [{type: secrets, when: has(object.data)}]}")
+
 	// The log would show the data, had it been sent.
 	control := c.Requests(t, func() {
 		config := *c.Config
@@ -76,6 +78,9 @@ var readOnlyCommands = []string{
 	"diagnose -f secret.yaml",
 	"diagnose -A --serviceaccount default:operator",
 	"rbac --as someone",
+	"tree widget/main --show-labels",
+	"simulate delete widget/main",
+	"simulate reconcile secret/db --wiring wiring.yaml",
 	"rbac secret/db --adopt --as someone",
 	"rbac -f secret.yaml --serviceaccount default:operator",
 }

@@ -6,23 +6,26 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/kubectl-owners/kubectl-owners/cmd/kubectl-owners/internal/dump"
 	"github.com/kubectl-owners/kubectl-owners/cmd/kubectl-owners/internal/render"
 	"github.com/kubectl-owners/kubectl-owners/diagnose"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
-	"github.com/kubectl-owners/kubectl-owners/internal/object"
 )
 
 type diagnoseFlags struct {
-	input     inputFlags
-	output    outputFlags
-	selector  string
-	direction string
-	ignore    []string
-	account   string
+	input      inputFlags
+	output     outputFlags
+	selector   string
+	direction  string
+	ignore     []string
+	controller controllerFlags
+	logs       string
+	stuckAfter time.Duration
 }
 
 func newDiagnose(a *app) *cobra.Command {
@@ -33,7 +36,9 @@ func newDiagnose(a *app) *cobra.Command {
 		Long: `Walk the owner graph and report each broken reference: its cause, what the garbage collector,
 admission and the controller's queue will do about it, and remedies, safest first.
 
-With no target, every object in the namespace is checked.`,
+It also names what blocks a deletion, and explains the errors in a controller's log.
+
+With no target, every object in the namespace is checked; with --logs, only what the log points to.`,
 		Example: `  # One object, with its owners and dependents
   kubectl owners diagnose pod/web-5d8f-x2k4 -n shop
 
@@ -43,6 +48,9 @@ With no target, every object in the namespace is checked.`,
 
   # Would the collector delete anything in this backup once it is applied?
   kubectl owners diagnose -f backup.yaml
+
+  # Start from a log
+  kubectl logs deploy/operator -n shop | kubectl owners diagnose --logs - --serviceaccount shop:operator
 
   # Files only, with no cluster
   kubectl owners diagnose --local -R -f must-gather/`,
@@ -54,7 +62,9 @@ With no target, every object in the namespace is checked.`,
 	addDirection(cmd, &f.direction)
 	cmd.Flags().StringVarP(&f.selector, "selector", "l", "", "Choose targets by label")
 	addIgnore(cmd, &f.ignore)
-	addServiceAccount(cmd, &f.account)
+	f.controller.add(cmd)
+	cmd.Flags().StringVar(&f.logs, "logs", "", "A log to diagnose, a dump with Pod logs in it, or - for standard input")
+	cmd.Flags().DurationVar(&f.stuckAfter, "stuck-after", 5*time.Minute, "How long a deletion may take before it is reported")
 	return cmd
 }
 
@@ -67,19 +77,25 @@ func (f *diagnoseFlags) run(ctx context.Context, a *app, args []string) error {
 	if err != nil {
 		return err
 	}
-	opts := diagnose.Options{Ignore: f.ignore, KubectlFlags: a.kubectlFlags()}
-	if opts.Subject, err = parseServiceAccount(f.account); err != nil {
+	if err := f.check(); err != nil {
 		return err
 	}
-	if err := cmp.Or(checkIgnored(f.ignore), f.input.needFiles()); err != nil {
+	opts, err := f.controller.options(a)
+	if err != nil {
 		return err
 	}
-	in, err := f.input.open(ctx, a, object.Summary)
+	opts.Ignore, opts.StuckAfter = f.ignore, &f.stuckAfter
+	if f.logs != "" {
+		if opts.Logs, err = dump.Logs(f.logs, a.In); err != nil {
+			return err
+		}
+	}
+	in, err := f.input.open(ctx, a, f.controller.depth())
 	if err != nil {
 		return err
 	}
 	q := in.query
-	q.Targets, q.Selector, q.Direction = targets, selector, direction(f.direction)
+	q.Targets, q.Selector, q.Direction, q.Empty = targets, selector, direction(f.direction), q.Empty || f.logs != ""
 	if len(targets) == 0 && selector == nil {
 		q.Objects = in.manifests
 	}
@@ -87,11 +103,26 @@ func (f *diagnoseFlags) run(ctx context.Context, a *app, args []string) error {
 	if err != nil {
 		return err
 	}
+	if err := f.controller.checkTypes(g.Catalog); err != nil {
+		return err
+	}
 	report, err := diagnose.Run(ctx, public(g), opts)
 	if err != nil {
 		return err
 	}
 	return f.output.print(a.Out, report, render.Diagnosis)
+}
+
+func (f *diagnoseFlags) check() error {
+	switch {
+	case f.stuckAfter < 0:
+		return errors.New("--stuck-after must not be negative")
+	case f.logs == "-" && slices.Contains(f.input.files, "-"):
+		return errors.New("--logs and -f cannot both read standard input")
+	case f.logs == "":
+		return cmp.Or(checkIgnored(f.ignore), f.input.needFiles())
+	}
+	return checkIgnored(f.ignore)
 }
 
 func parseSelector(selector string, targets []graph.Target) (labels.Selector, error) {

@@ -69,6 +69,6 @@ Exit codes: 0 clean, 1 findings, 2 could not run, 3 no findings but something co
 	})
 	a.config.CacheDir = nil // Discovery is never cached.
 	a.config.AddFlags(root.PersistentFlags())
-	root.AddCommand(newDiagnose(a), newRBAC(a), newRules(a), newVersion(a))
+	root.AddCommand(newDiagnose(a), newRBAC(a), newSimulate(a), newTree(a), newRules(a), newVersion(a))
 	return root
 }

@@ -18,7 +18,14 @@ const shownPerCause = 3
 // Diagnosis prints the verdict, the graph, the findings, their remedies, and what was not checked.
 func Diagnosis(w io.Writer, r *diagnose.Report, style Style) error {
 	p := newPage(w, style)
-	p.verdict(r, fmt.Sprintf("in %s and %s", text.Count(r.Checked.Objects, "object"), text.Count(r.Checked.References, "reference")))
+	var looked []string
+	if r.Checked.Objects > 0 || r.Checked.Logs == 0 {
+		looked = []string{text.Count(r.Checked.Objects, "object"), text.Count(r.Checked.References, "reference")}
+	}
+	if r.Checked.Logs > 0 {
+		looked = append(looked, text.Count(r.Checked.Logs, "log"))
+	}
+	p.verdict(r, "in "+text.List(looked, len(looked)))
 	groups := p.fold(r.Findings)
 	p.graph(r.Targets, shownReferences(r, groups))
 	p.findings(groups)
@@ -44,6 +51,8 @@ func (p *page) verdict(r *diagnose.Report, looked string) {
 		verdict = severitySpan(r.Findings[0].Severity, parts[0]+": "+r.Findings[0].Summary+".")
 	case total > 1:
 		verdict = severitySpan(r.Findings[0].Severity, strings.Join(parts, " and ")+" "+looked+".")
+	case len(r.Unchecked) == 0 && len(r.Findings) > 0:
+		verdict = green("No problems found " + looked + " that still hold.")
 	case len(r.Unchecked) > 0:
 		verdict = yellow("No problems found " + looked + ", but not everything could be checked.")
 	}
@@ -161,10 +170,19 @@ func position(f diagnose.Finding) string {
 	return fmt.Sprintf("%s:%d", f.File, f.Line)
 }
 
+func basis(f diagnose.Finding) string {
+	if f.Count == 0 {
+		return ""
+	}
+	return "logged " + text.Count(f.Count, "time") + map[string]string{
+		"proved": "; proved by the objects", "inferred": "; the cause is inferred", "logged": "; not confirmed by any object",
+	}[f.Basis]
+}
+
 // details prints a row's long columns beneath it, where they have the width to be read.
 func (p *page) details(g group) {
 	f := g[0]
-	details := append([]detail{{"file", position(f)}, {"problem", f.Message}}, consequences(f)...)
+	details := append([]detail{{"file", position(f)}, {"problem", f.Message}, {"basis", basis(f)}}, consequences(f)...)
 	if len(g) > 1 {
 		var others []string
 		for _, other := range g[1:] {

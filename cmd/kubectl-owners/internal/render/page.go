@@ -128,6 +128,29 @@ func (p *page) table(header []string, rows [][]cell) {
 	}
 }
 
+// tableWithProse prints a table whose last column is prose. Prose that does not fit goes beneath
+// its row, unless the style is wide.
+func (p *page) tableWithProse(header []string, rows [][]cell, prose []string) {
+	const placeholder = "*"
+	for i := range rows {
+		rows[i] = append(rows[i], cell{plain(placeholder)})
+	}
+	lines := p.layOut(header, rows)
+	first := len(lines) - len(rows)
+	for _, line := range lines[:first] {
+		p.write(line)
+	}
+	for i, line := range lines[first:] {
+		line = strings.TrimSuffix(line, placeholder)
+		if whole := line + p.paint(plain(prose[i])); p.Wide || prose[i] == "" || twwidth.Width(whole) <= p.Width {
+			p.write(strings.TrimRight(whole, " "))
+			continue
+		}
+		p.write(strings.TrimRight(line, " "))
+		p.wrap([]span{faint(strings.Repeat(" ", min(twwidth.Width(line), p.Width/4)) + "↳ ")}, plain(prose[i]))
+	}
+}
+
 // layOut returns a table's lines: the header, unless it is left out, and then one for each row.
 func (p *page) layOut(header []string, rows [][]cell) []string {
 	var buffer bytes.Buffer

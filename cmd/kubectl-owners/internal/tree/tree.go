@@ -1,0 +1,254 @@
+// Package tree picks from a graph what the tree command draws, and reads those objects' readiness.
+package tree
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/kubectl-owners/kubectl-owners/diagnose"
+	"github.com/kubectl-owners/kubectl-owners/internal/graph"
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/source"
+	"github.com/kubectl-owners/kubectl-owners/ownergraph"
+)
+
+// listAbove is the number of drawn objects of one type and namespace above which one list is
+// lighter on the server than a GET for each.
+const listAbove = 8 * source.Concurrency
+
+// Tree is the JSON form of the command's output.
+type Tree struct {
+	Version string `json:"version"`
+	// Findings is always empty: it is there so that every command's JSON has the same core.
+	Findings  []diagnose.Finding   `json:"findings"`
+	Unchecked []diagnose.Unchecked `json:"unchecked"`
+	// Nodes start with the target.
+	Nodes []Node `json:"nodes"`
+	Edges []Edge `json:"edges"`
+}
+
+// Node is an object, or an owner that a reference names and that was not seen.
+type Node struct {
+	Object diagnose.Object `json:"object"`
+	Seen   bool            `json:"seen"`
+	// Aside marks a further owner of a dependent, which is not itself above or below the target.
+	Aside      bool              `json:"aside,omitempty"`
+	Created    time.Time         `json:"creationTimestamp,omitzero"`
+	Deleted    time.Time         `json:"deletionTimestamp,omitzero"`
+	Finalizers []string          `json:"finalizers,omitempty"`
+	Labels     map[string]string `json:"labels,omitempty"`
+	Ready      string            `json:"ready,omitempty"`
+	Reason     string            `json:"reason,omitempty"`
+	// Cut counts the owners and dependents that the depth limit left out.
+	Cut int `json:"cut,omitempty"`
+}
+
+// Edge is a reference between two of the Nodes, by index.
+type Edge struct {
+	Owner     int `json:"owner"`
+	Dependent int `json:"dependent"`
+	// State is empty for an object inside a terminating Namespace or CRD.
+	State         ownergraph.State `json:"state,omitempty"`
+	Controller    bool             `json:"controller"`
+	Blocking      bool             `json:"blocking"`
+	ClaimTemplate string           `json:"claimTemplate,omitempty"`
+}
+
+// Options says what to take.
+type Options struct {
+	Depth          int // 0 for no limit
+	ConditionTypes []string
+	Labels         bool
+}
+
+type builder struct {
+	Tree
+	graph   *graph.Graph
+	objects []*graph.Node // by index; nil for an owner that was not seen
+	index   map[*graph.Node]int
+	unseen  map[diagnose.Object]int
+	drawn   map[*graph.Edge]bool
+}
+
+// Build walks from the graph's one target.
+func Build(ctx context.Context, g *graph.Graph, opts Options) (*Tree, error) {
+	b := builder{graph: g, index: map[*graph.Node]int{}, unseen: map[diagnose.Object]int{}, drawn: map[*graph.Edge]bool{}}
+	b.Tree = Tree{Version: "v1", Findings: []diagnose.Finding{}, Unchecked: []diagnose.Unchecked{}, Nodes: []Node{}, Edges: []Edge{}}
+	for _, gap := range g.Gaps {
+		b.Unchecked = append(b.Unchecked, diagnose.Unchecked(gap))
+	}
+	if len(g.Targets) > 1 {
+		return nil, errors.New("several namespaces have such an object; choose one with -n")
+	}
+	for _, target := range g.Targets {
+		b.node(target)
+		if g.Query.Direction != graph.Down {
+			b.walk(target, opts.Depth, b.up)
+		}
+		above := len(b.objects)
+		if g.Query.Direction != graph.Up {
+			b.walk(target, opts.Depth, b.down)
+		}
+		b.addAsides(above)
+	}
+	b.readDetails(ctx, opts)
+	return &b.Tree, ctx.Err()
+}
+
+// walk goes breadth first. step adds a node's neighbours if draw is set, and returns them.
+func (b *builder) walk(start *graph.Node, depth int, step func(n *graph.Node, draw bool) []*graph.Node) {
+	seen := map[*graph.Node]bool{start: true}
+	for level, d := []*graph.Node{start}, 0; len(level) > 0; d++ {
+		var next []*graph.Node
+		for _, n := range level {
+			if depth > 0 && d == depth {
+				b.Nodes[b.index[n]].Cut += len(step(n, false))
+				continue
+			}
+			for _, neighbour := range step(n, true) {
+				if neighbour != nil && !seen[neighbour] {
+					seen[neighbour], next = true, append(next, neighbour)
+				}
+			}
+		}
+		level = next
+	}
+}
+
+func (b *builder) up(n *graph.Node, draw bool) (owners []*graph.Node) {
+	for i := range n.Owners {
+		if owners = append(owners, n.Owners[i].Owner); draw {
+			b.edge(&n.Owners[i])
+		}
+	}
+	return owners
+}
+
+func (b *builder) down(n *graph.Node, draw bool) (dependents []*graph.Node) {
+	for _, e := range n.SortedDependents() {
+		if dependents = append(dependents, e.Dependent); draw {
+			b.edge(e)
+		}
+	}
+	if !n.Terminating() {
+		return dependents
+	}
+	for _, content := range slices.SortedFunc(slices.Values(b.graph.Contents(n)), graph.Compare) {
+		if dependents = append(dependents, content); draw {
+			b.Edges = append(b.Edges, Edge{Owner: b.node(n), Dependent: b.node(content)})
+		}
+	}
+	return dependents
+}
+
+// addAsides adds the other references of the dependents, which start at index first.
+func (b *builder) addAsides(first int) {
+	last := len(b.objects)
+	for _, n := range b.objects[first:last] {
+		b.up(n, true)
+	}
+	for i := last; i < len(b.Nodes); i++ {
+		b.Nodes[i].Aside = true
+	}
+}
+
+func (b *builder) edge(e *graph.Edge) {
+	if b.drawn[e] {
+		return
+	}
+	b.drawn[e] = true
+	edge := Edge{Dependent: b.node(e.Dependent), State: ownergraph.State(e.State), Controller: e.Controls(), Blocking: e.Blocks()}
+	if t := e.Template(); t != nil {
+		edge.ClaimTemplate = t.Name
+	}
+	if e.Owner != nil {
+		edge.Owner = b.node(e.Owner)
+	} else {
+		o := diagnose.Object{APIVersion: e.APIVersion, Kind: e.Kind, Name: e.Name, UID: e.UID}
+		if !e.Mapping.Maps() || e.Mapping.Types[0].Namespaced {
+			o.Namespace = e.Dependent.Namespace
+		}
+		if _, ok := b.unseen[o]; !ok {
+			b.unseen[o], b.Nodes, b.objects = len(b.Nodes), append(b.Nodes, Node{Object: o}), append(b.objects, nil)
+		}
+		edge.Owner = b.unseen[o]
+	}
+	b.Edges = append(b.Edges, edge)
+}
+
+func (b *builder) node(n *graph.Node) int {
+	if i, ok := b.index[n]; ok {
+		return i
+	}
+	node := Node{Seen: true, Finalizers: n.Finalizers, Created: timestamp(n.Created), Deleted: timestamp(n.Deleted)}
+	node.Object = diagnose.Object{APIVersion: n.Type.APIVersion(), Kind: n.Type.Kind, Namespace: n.Namespace, Name: n.Name}
+	if !n.IsNew() {
+		node.Object.UID = n.UID
+	}
+	b.index[n], b.Nodes, b.objects = len(b.Nodes), append(b.Nodes, node), append(b.objects, n)
+	return b.index[n]
+}
+
+func timestamp(unix int64) time.Time {
+	if unix == 0 {
+		return time.Time{}
+	}
+	return time.Unix(unix, 0).UTC()
+}
+
+// hasStatus is false for the built-in types that have none, Secrets among them.
+func hasStatus(t *kinds.Type) bool {
+	return slices.Contains(t.Subresources, "status") || !kinds.Builtin().HasGroup(t.Group)
+}
+
+// readDetails fills in readiness and labels, which the graph does not hold.
+func (b *builder) readDetails(ctx context.Context, opts Options) {
+	var wanted []int
+	counts := map[source.Key]int{}
+	for i, n := range b.objects {
+		if n != nil && !b.Nodes[i].Aside && (opts.Labels || len(opts.ConditionTypes) > 0 && hasStatus(n.Type)) {
+			wanted = append(wanted, i)
+			counts[source.Key{Type: n.Type, Namespace: n.Namespace}]++
+		}
+	}
+	listed := map[source.Key]*object.Object{}
+	for key, count := range counts {
+		if count > listAbove {
+			listing, _ := b.graph.Source.List(ctx, source.Selection{Type: key.Type, Namespace: key.Namespace, Depth: object.Summary}) // The GETs follow if it fails.
+			for _, o := range listing.Objects {
+				listed[source.KeyOf(o)] = o
+			}
+		}
+	}
+	for k, err := range source.Each(wanted, func(i int) (err error) {
+		key := source.KeyOf(b.objects[i].Object)
+		o := listed[key]
+		if o == nil {
+			if o, err = b.graph.Source.Get(ctx, key, object.Summary); err != nil {
+				return err
+			}
+		}
+		return b.Nodes[i].fill(o, opts)
+	}) {
+		if err != nil && !errors.Is(err, source.ErrAbsent) {
+			b.Unchecked = append(b.Unchecked, diagnose.Unchecked{What: "the status of " + b.Nodes[wanted[k]].Object.String(), Reason: source.Reason(err)})
+		}
+	}
+}
+
+func (n *Node) fill(o *object.Object, opts Options) (err error) {
+	conditions := o.Conditions()
+	for _, wanted := range opts.ConditionTypes {
+		if i := slices.IndexFunc(conditions, func(c object.Condition) bool { return c.Type == wanted }); i >= 0 {
+			n.Ready, n.Reason = conditions[i].Status, conditions[i].Reason
+			break
+		}
+	}
+	if opts.Labels {
+		n.Labels, err = o.Labels()
+	}
+	return err
+}

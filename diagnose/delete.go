@@ -43,8 +43,11 @@ func SimulateDelete(ctx context.Context, g *ownergraph.Graph, policy metav1.Dele
 	if root == nil {
 		return p.finishWith(ctx, err)
 	}
-	if !p.Exhaustive && len(p.Gaps) == 0 {
-		p.unchecked("dependents that were not read", errNotExhaustive)
+	for _, gap := range p.Uncollected() {
+		p.report.Unchecked = append(p.report.Unchecked, Unchecked(gap))
+	}
+	if p.Query.Filter.Narrows() {
+		p.unchecked("dependents of other types", errors.New("only some types were asked for"))
 	}
 	nodes, below := p.affectedBy(root)
 	world, index := worldOf(nodes)
@@ -67,8 +70,6 @@ func SimulateDelete(ctx context.Context, g *ownergraph.Graph, policy metav1.Dele
 	p.report.Checked.Objects = len(p.report.Outcomes)
 	return p.finish(ctx)
 }
-
-var errNotExhaustive = errors.New("the files, or the chosen types, may not be all there is; with files, --assume-complete says that they are")
 
 // affectedBy returns root and what is below it, which are the first below nodes, and then whatever
 // else decides their fate.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logscan"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
@@ -33,6 +34,9 @@ func (p *pass) checkLogs(ctx context.Context) error {
 	}}
 	for name, log := range p.opts.Logs {
 		if err := cmp.Or(scanner.Scan(name, log), ctx.Err()); err != nil {
+			if strings.Contains(err.Error(), name) {
+				return err
+			}
 			return fmt.Errorf("%s: %w", name, err)
 		}
 		p.report.Checked.Logs++

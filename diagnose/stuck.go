@@ -54,8 +54,9 @@ type search struct {
 func (p *pass) checkDeletions(ctx context.Context) {
 	limit := p.now.Add(-*cmp.Or(p.opts.StuckAfter, new(defaultStuckAfter))).Unix()
 	var stuck []*graph.Node
+	bystanders := p.bystanders()
 	for _, n := range p.Scope {
-		if n.Terminating() && n.Deleted <= limit {
+		if n.Terminating() && n.Deleted <= limit && !bystanders[n] {
 			stuck = append(stuck, n)
 		}
 	}
@@ -75,6 +76,27 @@ func (p *pass) checkDeletions(ctx context.Context) {
 		s.follow(ctx, nil, n)
 	}
 	p.reportBlockers(ctx, s.blockers)
+}
+
+// bystanders returns what hangs from a named object's foreground deletion by a reference that does
+// not block. It may be stuck too, but it is not why that deletion is. A sweep reports it.
+func (p *pass) bystanders() map[*graph.Node]bool {
+	found := map[*graph.Node]bool{}
+	var visit func(n *graph.Node, all bool)
+	visit = func(n *graph.Node, all bool) {
+		for e := range n.Dependents() {
+			if d := e.Dependent; (all || !e.Blocks()) && !found[d] && !d.IsTarget() {
+				found[d] = true
+				visit(d, true)
+			}
+		}
+	}
+	for _, n := range p.Scope {
+		if waitsInForeground(n) && p.Query.Named() {
+			visit(n, false)
+		}
+	}
+	return found
 }
 
 func isContainer(n *graph.Node) bool {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"flag"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -10,6 +11,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
+var update = flag.Bool("update", false, "rewrite the expected output in scripts and docs")
+
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"kubectl-owners": main})
 }
@@ -17,7 +20,8 @@ func TestMain(m *testing.M) {
 // TestScripts runs testdata/*.txtar. None of them has a cluster.
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata",
+		Dir:           "testdata",
+		UpdateScripts: *update,
 		Setup: func(env *testscript.Env) error {
 			root, err := filepath.Abs("../..")
 			env.Setenv("ROOT", root)

@@ -189,6 +189,14 @@ const (
 // Broken reports whether the state is a proven fault.
 func (s State) Broken() bool { return s != Found && s != Unknown }
 
+// Uncollected returns a gap if dependents may be among types that a dump did not collect.
+func (g *Graph) Uncollected() []source.Gap {
+	if g.Exhaustive || g.Query.Direction == Up || !g.Source.Info().Sample {
+		return nil
+	}
+	return []source.Gap{{What: "dependents of other types", Reason: "the dump does not hold every type"}}
+}
+
 // Find returns the loaded object with a UID, or nil.
 func (g *Graph) Find(uid types.UID) *Node { return g.byUID[uid] }
 

@@ -135,12 +135,17 @@ func (d *Decoder) items(in *jsontext.Decoder, list *Document) error {
 	if _, err := in.ReadToken(); err != nil {
 		return err
 	}
-	for in.PeekKind() != ']' {
+	for sawStray := false; in.PeekKind() != ']'; {
 		item, err := d.Decode(in)
 		if err != nil {
 			return err
 		}
-		list.Items = append(list.Items, item)
+		// One stray item tells as much as a million, which would take more memory than their text.
+		stray := item.Object == nil && len(item.Items) == 0
+		if !stray || !sawStray {
+			list.Items = append(list.Items, item)
+		}
+		sawStray = sawStray || stray
 	}
 	_, err := in.ReadToken()
 	return err

@@ -16,7 +16,7 @@ import (
 
 // Dump is what was read from files.
 type Dump struct {
-	// Objects have provisional types. Of two with one name, the later wins.
+	// Objects have provisional types. Of two copies of one, the later wins.
 	Objects []*object.Object
 	// Discovery is the server's own, where the dump saved it.
 	Discovery *kinds.Discovery
@@ -25,9 +25,10 @@ type Dump struct {
 	Gaps    []Gap
 }
 
-// Scope is a kind in one namespace. With no namespace it is the kind in all of them.
+// Scope is a type, by kind or else by resource, in one namespace. With no namespace it is the type in all of them.
 type Scope struct {
 	Kind      schema.GroupKind
+	Resource  schema.GroupResource
 	Namespace string
 }
 
@@ -87,7 +88,10 @@ func index(catalog *kinds.Catalog, objects []*object.Object, namespace string) *
 	}
 	for t, list := range f.byType {
 		slices.SortStableFunc(list, object.Compare)
-		f.byType[t] = slices.CompactFunc(list, func(a, b *object.Object) bool { return object.Compare(a, b) == 0 })
+		// Redaction can give many objects one name; their UIDs tell them apart.
+		f.byType[t] = slices.CompactFunc(list, func(a, b *object.Object) bool {
+			return object.Compare(a, b) == 0 && (a.UID == b.UID || a.UID == "" || b.UID == "")
+		})
 	}
 	return f
 }
@@ -96,7 +100,7 @@ func index(catalog *kinds.Catalog, objects []*object.Object, namespace string) *
 func (f *Files) Catalog(context.Context) (*kinds.Catalog, error) { return f.catalog, nil }
 
 // Info implements Source.
-func (f *Files) Info() Info { return Info{Gaps: f.gaps} }
+func (f *Files) Info() Info { return Info{Sample: len(f.covered) > 0 && !f.complete, Gaps: f.gaps} }
 
 // Get implements Source.
 func (f *Files) Get(_ context.Context, key Key, _ object.Depth) (*object.Object, error) {
@@ -121,7 +125,9 @@ func (f *Files) find(key Key) *object.Object {
 }
 
 func (f *Files) whole(t *kinds.Type, namespace string) bool {
-	return f.complete || f.covered[Scope{t.GroupKind, ""}] || f.covered[Scope{t.GroupKind, namespace}]
+	return f.complete || slices.ContainsFunc([]string{"", namespace}, func(namespace string) bool {
+		return f.covered[Scope{Kind: t.GroupKind, Namespace: namespace}] || f.covered[Scope{Resource: t.GroupResource(), Namespace: namespace}]
+	})
 }
 
 // List implements Source.

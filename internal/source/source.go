@@ -63,6 +63,8 @@ type Listing struct {
 type Info struct {
 	// Live is whether objects may change between two reads.
 	Live bool
+	// Sample is whether the objects were taken from a cluster that may have held others.
+	Sample bool
 	// Gaps are the parts of the source that could not be read.
 	Gaps []Gap
 }

@@ -180,8 +180,9 @@ func TestShapes(t *testing.T) {
 	policies := []metav1.DeletionPropagation{"", metav1.DeletePropagationBackground, metav1.DeletePropagationForeground}
 	type trial struct {
 		*scene
-		policy metav1.DeletionPropagation
-		report lab.Report
+		policy  metav1.DeletionPropagation
+		report  lab.Report
+		preview lab.Report
 	}
 	var trials []trial
 	for _, sh := range shapes() {
@@ -195,7 +196,11 @@ func TestShapes(t *testing.T) {
 			if slices.Sort(rules); strings.Join(rules, " ") != sh.rules || len(report.Unchecked) > 0 {
 				t.Errorf("%s: found %q, want %q; unchecked: %v", s.ns, rules, sh.rules, report.Unchecked)
 			}
-			trials = append(trials, trial{s, policy, report})
+			tr := trial{scene: s, policy: policy, report: report}
+			if policy != "" {
+				tr.preview = c.Report(t, "simulate delete --cascade "+strings.ToLower(string(policy))+" "+arg(s.owner))
+			}
+			trials = append(trials, tr)
 		}
 	}
 
@@ -265,6 +270,9 @@ func TestShapes(t *testing.T) {
 			}
 			if tr.owner == tr.dependent {
 				wantDependent = wantOwner
+			}
+			if err := compareOutcomes(t, c, tr.preview.Outcomes); err != nil {
+				return err
 			}
 			owner, _ := c.State(t, tr.owner)
 			if dependent, _ := c.State(t, tr.dependent); owner != wantOwner || dependent != wantDependent {

@@ -102,6 +102,9 @@ func (p phrase) match(text []byte, part int, found *values) ([]byte, bool) {
 	if !ok || part == len(p.slots) {
 		return text, ok
 	}
+	if len(text) > 0 && isLetter(text[0]) { // The letters were only the start of a word.
+		return nil, false
+	}
 	text, quoted := openValue(text)
 	value, text := cutValue(text)
 	// A line may have been wrapped inside the value. Quotes show that, or else a failure to match.
@@ -143,6 +146,12 @@ func lastValue(text []byte) (value []byte, quoted bool, before []byte) {
 	}
 	if start > 0 && text[start-1] == '\\' { // The value's first letters belong to an escape.
 		start = min(start-1+escapeLength(text[start-1:]), end)
+	}
+	if colour := start - len("\x1b["); colour >= 0 && text[colour] == 0x1b {
+		if start = min(colour+escapeLength(text[colour:]), end); start == end {
+			value, _, before = lastValue(text[:colour])
+			return value, quoted, before
+		}
 	}
 	return trimValue(text[start:end]), quoted, text[:start]
 }

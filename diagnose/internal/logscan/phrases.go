@@ -83,7 +83,7 @@ func wordings() []wording {
 		add(AdmissionUnmapped, prefix+noMapping+noMatch, prefix+noMapping)
 	}
 	add(CollectorUnmapped, "unable to get REST mapping for {gvk}")
-	add(Unmapped, "no matches for kind {kind} in versions {apiVersion}", "no matches for kind {kind} in version {apiVersion}",
+	add(Unmapped, "no matches for kind {kind} in version {apiVersion}", "no matches for kind {kind} in versions {apiVersion}",
 		"no matches for kind {kind} in group {group}", "no matches for {apiVersion} Resource={resource}",
 		"no matches for {apiVersion} Kind={kind}", "failed to find API group {group}",
 		incompleteAPI+"no matches for {_} Resource={resource}", incompleteAPI+"the server could not find the requested resource")

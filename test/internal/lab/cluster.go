@@ -124,6 +124,7 @@ func Start(t testing.TB, opts Options) *Cluster {
 		"--authorization-mode=RBAC", "--token-auth-file=" + c.path("tokens.csv"), "--disable-admission-plugins=ServiceAccount",
 		"--service-account-issuer=https://lab.invalid", "--service-account-key-file=" + c.path("accounts.key"),
 		"--service-account-signing-key-file=" + c.path("accounts.key"),
+		"--enable-aggregator-routing", // Services resolve to their endpoints, never to an address off this machine.
 	}
 	if !opts.Lax {
 		flags = append(flags, "--enable-admission-plugins=OwnerReferencesPermissionEnforcement")

@@ -86,9 +86,7 @@ func (f *diagnoseFlags) run(ctx context.Context, a *app, args []string) error {
 	}
 	opts.Ignore, opts.StuckAfter = f.ignore, &f.stuckAfter
 	if f.logs != "" {
-		if opts.Logs, err = dump.Logs(f.logs, a.In); err != nil {
-			return err
-		}
+		opts.Logs = dump.Logs(f.logs, a.In)
 	}
 	in, err := f.input.open(ctx, a, f.controller.depth())
 	if err != nil {

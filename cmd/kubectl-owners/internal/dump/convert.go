@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
@@ -135,5 +136,5 @@ func isOldBool(word string) bool {
 }
 
 func (c *converter) quote(s string) {
-	c.out, _ = jsontext.AppendQuote(c.out, s) // Invalid UTF-8 is replaced, which is all the error says.
+	c.out, _ = jsontext.AppendQuote(c.out, strings.ReplaceAll(s, plainRedaction, redaction)) // Invalid UTF-8 is replaced, which is all the error says.
 }

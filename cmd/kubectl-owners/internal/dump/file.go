@@ -15,17 +15,18 @@ import (
 
 // file is one file on its way in.
 type file struct {
-	name  string
-	named bool // by the user, so it must hold objects and nothing else
+	entry // a named one must hold objects and nothing else
+	place
 
 	objects []*object.Object
 	lists   []list
 	stray   error // the first document that is no object
 }
 
-// list is a whole typed list, such as a PodList.
+// list is a list, and the namespaces in which it is whole.
 type list struct {
 	kind       schema.GroupKind
+	resource   schema.GroupResource // if the path gives it
 	namespaces map[string]bool
 }
 
@@ -39,7 +40,7 @@ func (e *lineError) Error() string { return fmt.Sprintf("line %d: %s", e.line, e
 
 // file adds all of a file's objects or, if it fails, none.
 func (r *reader) file(f file, in io.Reader) error {
-	err := r.documents(in, func(doc *object.Document) error { return r.document(&f, doc, schema.GroupVersionKind{}) })
+	err := r.documents(in, func(doc *object.Document) error { return r.document(&f, doc, f.kind) })
 	found := len(f.objects) + len(f.lists)
 	if err == nil && (f.named || found > 0) {
 		err = f.stray
@@ -54,9 +55,11 @@ func (r *reader) file(f file, in io.Reader) error {
 	}
 	r.found += found
 	r.dump.Objects = append(r.dump.Objects, f.objects...)
+	placeClusterInfoLists(f.lists)
 	for _, l := range f.lists {
 		for namespace := range l.namespaces {
 			r.dump.Covered[source.Scope{Kind: l.kind, Namespace: namespace}] = true
+			r.dump.Covered[source.Scope{Resource: l.resource, Namespace: namespace}] = true
 		}
 	}
 	return nil
@@ -99,17 +102,34 @@ func (r *reader) list(f *file, doc *object.Document, gvk schema.GroupVersionKind
 			return err
 		}
 	}
-	// A plain List does not say what was asked for, and one page does not say what followed.
-	if gvk.Kind == "" || doc.Continue != "" {
+	items := f.objects[first:]
+	if len(items) == 0 && len(doc.Items) > 0 { // An array of something else.
 		return nil
 	}
-	l := list{kind: gvk.GroupKind(), namespaces: map[string]bool{}}
-	for _, o := range f.objects[first:] {
+	l := list{kind: gvk.GroupKind(), resource: f.resource, namespaces: map[string]bool{}}
+	if f.listed {
+		l.namespaces[f.namespace] = true
+	}
+	for _, o := range items {
+		if o.Namespace != f.namespace { // The path only looked like a layout's.
+			delete(l.namespaces, f.namespace)
+			l.resource = schema.GroupResource{}
+		}
 		// A manifest that leaves its namespace out must not vouch for all namespaces.
 		if o.UID != "" {
 			l.namespaces[o.Namespace] = true
 		}
 	}
-	f.lists = append(f.lists, l)
+	if l.resource.Resource != "" && len(items) > 0 { // An inferred type's resource is only a guess.
+		l.kind = items[0].Type.GroupKind
+	}
+	// A plain List does not say what was asked for, and one page does not say what followed.
+	if l.kind.Kind == "" && l.resource.Resource == "" || doc.Continue != "" {
+		l.namespaces = nil
+	}
+	// An empty array is also how many other tools say nothing.
+	if len(items) > 0 || doc.Kind != "" || f.listed {
+		f.lists = append(f.lists, l)
+	}
 	return nil
 }

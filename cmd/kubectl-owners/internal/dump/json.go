@@ -27,15 +27,19 @@ var (
 
 // documents passes on each top-level value of a JSON or YAML stream.
 func (r *reader) documents(in io.Reader, each func(*object.Document) error) error {
-	text := bufio.NewReaderSize(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), 64<<10)
+	text := bufio.NewReaderSize(asUTF8(in), 64<<10)
 	start, err := text.Peek(512)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
 	if startsAsJSON.Match(start) {
-		return r.json(text, 1, each)
+		return r.json(&filter{in: text, json: true}, 1, each)
 	}
-	return r.yaml(text, each)
+	return r.yaml(&filter{in: text}, each)
+}
+
+func asUTF8(in io.Reader) io.Reader {
+	return transform.NewReader(in, unicode.BOMOverride(transform.Nop))
 }
 
 // json reads values that follow each other. firstLine is the number of in's first line.
@@ -45,7 +49,7 @@ func (r *reader) json(in io.Reader, firstLine int, each func(*object.Document) e
 	r.decoder.Line = counter.line
 	for {
 		doc, err := r.decoder.Decode(counter.decoder)
-		if errors.Is(err, io.EOF) {
+		if err == io.EOF { //nolint:errorlint // Only the bare value means a clean end.
 			return nil
 		}
 		if err != nil {

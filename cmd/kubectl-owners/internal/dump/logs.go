@@ -1,19 +1,40 @@
 package dump
 
 import (
+	"errors"
 	"io"
 	"iter"
-	"os"
+	"strings"
 )
 
-// Logs yields the log at path, or standard input for "-".
-func Logs(path string, stdin io.Reader) (iter.Seq2[string, io.Reader], error) {
-	if path == "-" {
-		return func(yield func(string, io.Reader) bool) { yield("stdin", stdin) }, nil
-	}
-	file, err := os.Open(path)
-	return func(yield func(string, io.Reader) bool) {
-		defer func() { _ = file.Close() }()
-		yield(path, file)
-	}, err
+var errStopped = errors.New("stopped")
+
+func isLog(name string) bool {
+	return name == "logs.txt" || strings.HasSuffix(name, ".log") || strings.Contains(name, ".log.") && !strings.HasSuffix(name, ".gz")
 }
+
+// Logs yields the file at path, standard input for "-", or each log in a folder or an archive.
+// A failure is yielded as a log that cannot be read.
+func Logs(path string, stdin io.Reader) iter.Seq2[string, io.Reader] {
+	return func(yield func(string, io.Reader) bool) {
+		found, stopped := false, false
+		w := walker{recursive: true, stdin: stdin, wanted: isLog, failed: func(_ string, err error) error { return err }}
+		w.visit = func(e entry, in io.Reader) error {
+			if found, stopped = true, !yield(e.name, in); stopped {
+				return errStopped
+			}
+			return nil
+		}
+		err := w.walk(path)
+		if err == nil && !found {
+			err = errors.New("it holds no *.log or logs.txt")
+		}
+		if err != nil && !stopped {
+			yield(path, failing{err})
+		}
+	}
+}
+
+type failing struct{ err error }
+
+func (f failing) Read([]byte) (int, error) { return 0, f.err }

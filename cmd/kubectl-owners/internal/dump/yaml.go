@@ -18,6 +18,10 @@ import (
 // memory, so a longer list is cut between items, and an alias cannot reach across a cut.
 const batchSize = 1 << 20
 
+// plainRedaction stands for a redaction while YAML is parsed, which would take a leading * for an
+// alias. Its brackets are from the private use area.
+const plainRedaction = "\ue000HIDDEN\ue001"
+
 var (
 	documentMarker = regexp.MustCompile(`^(---|\.\.\.)(\s|$)`)
 	itemsKey       = regexp.MustCompile(`^items:\s*(#.*)?\s*$`)
@@ -35,7 +39,7 @@ type yamlSplitter struct {
 	whole     *object.Document // the pieces of this document so far
 }
 
-func (r *reader) yaml(in *bufio.Reader, each func(*object.Document) error) error {
+func (r *reader) yaml(in io.Reader, each func(*object.Document) error) error {
 	s := yamlSplitter{firstLine: 1}
 	parse := func() error { return r.yamlPiece(&s) }
 	finish := func() error {
@@ -67,6 +71,9 @@ func (r *reader) yaml(in *bufio.Reader, each func(*object.Document) error) error
 			}
 		case len(s.piece) > maxValue:
 			return &lineError{number, errTooLarge}
+		}
+		if bytes.Contains(line, []byte(redaction)) {
+			line = bytes.ReplaceAll(line, []byte(redaction), []byte(plainRedaction))
 		}
 		s.piece = append(append(s.piece, line...), '\n')
 	}

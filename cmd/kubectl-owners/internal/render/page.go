@@ -22,6 +22,7 @@ const (
 	minWidth     = 60
 	defaultWidth = 100
 	maxWidth     = 120
+	minProse     = 32 // the narrowest column that is worth wrapping in
 )
 
 // Style is how to print text.
@@ -102,8 +103,10 @@ func (p *page) section() {
 
 // wrap prints prose after a label, with later lines indented to match. It never breaks a word,
 // so that names can be copied and searched for.
-func (p *page) wrap(label []span, prose span) {
-	line := p.paint(label...)
+func (p *page) wrap(label []span, prose span) { p.hang(p.paint(label...), prose) }
+
+// hang is wrap for a label that is already painted.
+func (p *page) hang(line string, prose span) {
 	indent := twwidth.Width(line)
 	var words []string
 	used := indent
@@ -128,8 +131,8 @@ func (p *page) table(header []string, rows [][]cell) {
 	}
 }
 
-// tableWithProse prints a table whose last column is prose. Prose that does not fit goes beneath
-// its row, unless the style is wide.
+// tableWithProse prints a table whose last column is prose. Unless the style is wide, it is wrapped,
+// beneath its row if there is no room beside it.
 func (p *page) tableWithProse(header []string, rows [][]cell, prose []string) {
 	const placeholder = "*"
 	for i := range rows {
@@ -146,8 +149,11 @@ func (p *page) tableWithProse(header []string, rows [][]cell, prose []string) {
 			p.write(strings.TrimRight(whole, " "))
 			continue
 		}
-		p.write(strings.TrimRight(line, " "))
-		p.wrap([]span{faint(strings.Repeat(" ", min(twwidth.Width(line), p.Width/4)) + "↳ ")}, plain(prose[i]))
+		if p.Width-twwidth.Width(line) < minProse {
+			p.write(strings.TrimRight(line, " "))
+			line = strings.Repeat(" ", p.Width/4) + "↳ "
+		}
+		p.hang(line, plain(prose[i]))
 	}
 }
 

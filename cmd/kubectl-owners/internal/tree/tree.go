@@ -77,7 +77,7 @@ type builder struct {
 func Build(ctx context.Context, g *graph.Graph, opts Options) (*Tree, error) {
 	b := builder{graph: g, index: map[*graph.Node]int{}, unseen: map[diagnose.Object]int{}, drawn: map[*graph.Edge]bool{}}
 	b.Tree = Tree{Version: "v1", Findings: []diagnose.Finding{}, Unchecked: []diagnose.Unchecked{}, Nodes: []Node{}, Edges: []Edge{}}
-	for _, gap := range g.Gaps {
+	for _, gap := range slices.Concat(g.Gaps, g.Uncollected()) {
 		b.Unchecked = append(b.Unchecked, diagnose.Unchecked(gap))
 	}
 	if len(g.Targets) > 1 {
@@ -129,6 +129,9 @@ func (b *builder) up(n *graph.Node, draw bool) (owners []*graph.Node) {
 
 func (b *builder) down(n *graph.Node, draw bool) (dependents []*graph.Node) {
 	for _, e := range n.SortedDependents() {
+		if !e.Dependent.InScope() { // It was read only in the search for a lost owner.
+			continue
+		}
 		if dependents = append(dependents, e.Dependent); draw {
 			b.edge(e)
 		}

@@ -1,0 +1,224 @@
+package dump
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"fmt"
+	"io"
+	"maps"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/txtar"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/source"
+)
+
+func readStream(in io.Reader) (source.Dump, error) {
+	return Read([]string{"-"}, Options{Stdin: in, Depth: object.Summary})
+}
+
+// inventory is what a dump holds, covers and lacks, a line each.
+func inventory(d source.Dump) string {
+	lines := map[string]bool{}
+	for _, o := range d.Objects {
+		lines[fmt.Sprintf("object %s %s/%s, %d references", o.Type.GroupKind, o.Namespace, o.Name, len(o.Refs))] = true
+	}
+	for s := range d.Covered {
+		if name := s.Kind.String() + s.Resource.String(); name != "" {
+			lines[fmt.Sprintf("whole %s in %q", name, s.Namespace)] = true
+		}
+	}
+	for _, gap := range d.Gaps {
+		lines["gap "+filepath.Base(gap.What)] = true
+	}
+	if d.Discovery != nil {
+		for _, list := range d.Discovery.Lists {
+			lines["serves "+list.GroupVersion] = true
+		}
+		for gv := range d.Discovery.Failed {
+			lines["down "+gv.String()] = true
+		}
+	}
+	return strings.Join(slices.Sorted(maps.Keys(lines)), "\n") + "\n"
+}
+
+func tarGz(t testing.TB, files []txtar.File) []byte {
+	var packed bytes.Buffer
+	zipper := gzip.NewWriter(&packed)
+	archive := tar.NewWriter(zipper)
+	for _, f := range files {
+		if err := archive.WriteHeader(&tar.Header{Name: f.Name, Size: int64(len(f.Data))}); err != nil {
+			t.Fatal(err)
+		}
+		_, _ = archive.Write(f.Data)
+	}
+	if archive.Close() != nil || zipper.Close() != nil {
+		t.Fatal("cannot write the archive")
+	}
+	return packed.Bytes()
+}
+
+func utf16(s string) string {
+	encoded, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(s)
+	return encoded
+}
+
+// TestLayouts reads each fixture, whose comment is its inventory, as a folder and as an archive,
+// clean and as Windows would save it.
+func TestLayouts(t *testing.T) {
+	names, _ := filepath.Glob("testdata/*.txtar")
+	if len(names) == 0 {
+		t.Fatal("no fixtures")
+	}
+	for _, name := range names {
+		for variant, save := range map[string]func(string) string{
+			"clean":  func(s string) string { return s },
+			"BOM":    func(s string) string { return "\ufeff" + s },
+			"UTF-16": func(s string) string { return utf16(strings.ReplaceAll(s, "\n", "\r\n")) },
+		} {
+			fixture, err := txtar.ParseFile(name)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for i, f := range fixture.Files {
+				fixture.Files[i].Data = []byte(save(string(f.Data)))
+			}
+			folder := t.TempDir()
+			if err := txtar.Write(fixture, folder); err != nil {
+				t.Fatal(err)
+			}
+			slices.Reverse(fixture.Files)
+			for _, path := range []string{folder, "-"} {
+				d, err := Read([]string{path}, Options{Recursive: true, Stdin: bytes.NewReader(tarGz(t, fixture.Files))})
+				if got := inventory(d); err != nil || got != string(fixture.Comment) {
+					t.Errorf("%s, %s, from %s: %v\n%s", name, variant, path, err, got)
+				}
+			}
+		}
+	}
+}
+
+const item = "- apiVersion: v1\n  kind: ConfigMap\n  metadata:\n    name: o%d\n  data:\n    text: |\n      - not an item\n      ---\n"
+
+func TestLongYAMLListsAreReadInBatches(t *testing.T) {
+	const n = 3 * batchSize / len(item)
+	for head, tail := range map[string]string{"apiVersion: v1\nitems:\n": "kind: List\n", "# an array\n\n": ""} {
+		text := []byte(head)
+		for i := range n {
+			text = fmt.Appendf(text, item, i)
+		}
+		d, err := readStream(strings.NewReader(string(text) + tail))
+		if err != nil || len(d.Objects) != n || d.Objects[n-1].Line != 3+8*(n-1) {
+			t.Fatalf("%d objects of %d, error %v", len(d.Objects), n, err)
+		}
+	}
+}
+
+type repeating byte
+
+func (r repeating) Read(p []byte) (int, error) {
+	for i := range p {
+		p[i] = byte(r)
+	}
+	return len(p), nil
+}
+
+func TestRefusals(t *testing.T) {
+	laughs := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
+	for i := 1; i < 12; i++ {
+		laughs += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 9))
+	}
+	archive := tarGz(t, []txtar.File{{Name: "a.yaml", Data: fmt.Appendf(nil, item, 1)}})
+	var header bytes.Buffer
+	_ = tar.NewWriter(&header).WriteHeader(&tar.Header{Name: "zeros", Size: 1 << 33})
+	zip := func(data []byte) []byte {
+		var packed bytes.Buffer
+		zipper := gzip.NewWriter(&packed)
+		_, _ = zipper.Write(data)
+		_ = zipper.Close()
+		return packed.Bytes()
+	}
+	bomb := slices.Concat(zip(header.Bytes()), bytes.Repeat(zip(make([]byte, 16<<20)), 512))
+	for want, in := range map[string]io.Reader{
+		"stdin:1: YAML aliases expand past the limit": strings.NewReader("a: &a {<<: *a}"),
+		"YAML aliases expand past the limit":          strings.NewReader(laughs),
+		"nested deeper than the limit":                strings.NewReader("a: &a [*a]"),
+		"exceeded max depth of 10000":                 strings.NewReader("a: " + strings.Repeat("[", 20000)),
+		"exceeded max depth":                          strings.NewReader(strings.Repeat(`{"items":[`, 20000)),
+		"stdin:1: one object is larger than":          io.MultiReader(strings.NewReader(`{"a":"`), repeating('x')),
+		"stdin:2: one object is larger than":          io.MultiReader(strings.NewReader("a:\n"), repeating('x')),
+		"stdin, at zeros: it expands past the limit":  bytes.NewReader(bomb),
+		"the archive is cut short":                    bytes.NewReader(archive[:len(archive)-9]),
+		"stdin:1: a list with no kind":                strings.NewReader("apiVersion: v1\nitems:\n" + fmt.Sprintf(item, 1)),
+		"stdin:2: malformed JSON":                     strings.NewReader("{\"a\":\n1,\n]}"),
+		"cut short inside a Pod's log":                strings.NewReader("{\"kind\":\"List\",\"items\":[]}\n==== START logs for container c of pod a/p ====\nhello"),
+		"template that was not rendered":              strings.NewReader("name: {{ .Values.name }}"),
+	} {
+		if _, err := readStream(in); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+// FuzzRead holds that any input gives either an error or objects that can be served.
+func FuzzRead(f *testing.F) {
+	names, _ := filepath.Glob("testdata/*.txtar")
+	for _, name := range names {
+		fixture, _ := txtar.ParseFile(name)
+		f.Add(tarGz(f, fixture.Files))
+		for _, file := range fixture.Files {
+			f.Add(file.Data)
+		}
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		d, err := readStream(bytes.NewReader(data))
+		if err != nil {
+			return
+		}
+		for _, o := range d.Objects {
+			if o.Name == "" || o.Type.Kind == "" || o.Line < 1 {
+				t.Errorf("an object with no name, kind or line: %+v", o)
+			}
+		}
+		_, _ = source.NewFiles(d, source.FilesOptions{}) // It must not panic.
+	})
+}
+
+// BenchmarkRead shows that time and memory follow the number of objects, each of 5 kB here.
+func BenchmarkRead(b *testing.B) {
+	for _, n := range []int{10_000, 100_000} {
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			var d source.Dump
+			for b.Loop() {
+				in, out := io.Pipe()
+				go func() {
+					padding := strings.Repeat(`{"name":"SETTING","value":"0123456789abcdef0123456789abcdef"},`, 78)
+					_, _ = io.WriteString(out, `{"apiVersion":"v1","items":[`)
+					for i := range n {
+						_, _ = fmt.Fprintf(out, `%s{"apiVersion":"v1","kind":"Pod","metadata":{"name":"pod-%d","namespace":"a","uid":"%036[2]d",`+
+							`"ownerReferences":[{"apiVersion":"apps/v1","kind":"ReplicaSet","name":"r%d","uid":"%036[3]d"}]},"spec":{"env":[%s{}]}}`, ","[:min(i, 1)], i, i/10, padding)
+					}
+					_, _ = io.WriteString(out, `],"kind":"List"}`)
+					_ = out.Close()
+				}()
+				var err error
+				if d, err = readStream(in); err != nil || len(d.Objects) != n {
+					b.Fatal(len(d.Objects), err)
+				}
+			}
+			var memory runtime.MemStats
+			runtime.GC()
+			runtime.ReadMemStats(&memory)
+			b.ReportMetric(float64(memory.HeapAlloc)/float64(len(d.Objects)), "heap-bytes/object")
+			b.ReportMetric(float64(memory.Sys)/(1<<20), "peak-MiB")
+			runtime.KeepAlive(d)
+		})
+	}
+}

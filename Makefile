@@ -5,7 +5,7 @@ export KUBE_VERSION
 export CGO_ENABLED := 0
 export GOFLAGS := $(filter-out -trimpath,$(GOFLAGS)) -trimpath
 
-.PHONY: build test unit e2e lint generate
+.PHONY: build test unit e2e lint bench generate
 
 build:
 	go build -o bin/kubectl-owners ./cmd/kubectl-owners
@@ -24,6 +24,11 @@ lint:
 	go vet ./...
 	go vet -C test ./...
 	lint=$$(hack/tool.sh golangci-lint) && for module in . test hack/etcd; do (cd $$module && $$lint run) || exit; done
+
+# Needs a quiet machine and about 15 minutes. docs/performance.md explains the figures.
+bench:
+	go test -C test -run '^$$' -bench . -benchtime 1x -timeout 1h ./bench
+	go test -run '^$$' -bench . -benchtime 3x -p 1 ./...
 
 # Rewrites the generated files. Tests fail when one is out of date.
 generate:

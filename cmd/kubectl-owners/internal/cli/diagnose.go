@@ -104,7 +104,9 @@ func (f *diagnoseFlags) run(ctx context.Context, a *app, args []string) error {
 	if err := f.controller.checkTypes(g.Catalog); err != nil {
 		return err
 	}
+	scanning := a.startProgress("reading logs", spinnerFor(f.logs))
 	report, err := diagnose.Run(ctx, public(g), opts)
+	scanning.stop()
 	if err != nil {
 		return err
 	}

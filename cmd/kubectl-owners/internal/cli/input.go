@@ -45,6 +45,7 @@ func (f *inputFlags) add(cmd *cobra.Command) {
 
 // input is a source that is ready to read.
 type input struct {
+	app    *app
 	source source.Source
 	// query has the namespace and the filter.
 	query graph.Query
@@ -60,11 +61,13 @@ func (f *inputFlags) open(ctx context.Context, a *app, depth object.Depth) (*inp
 	case f.chunkSize < 0:
 		return nil, errors.New("--chunk-size must not be negative")
 	}
+	reading := a.startProgress("reading files", spinnerFor(f.files...))
 	files, err := dump.Read(f.files, dump.Options{Recursive: f.recursive, Stdin: a.In, Depth: depth})
+	reading.stop()
 	if err != nil {
 		return nil, err
 	}
-	in := &input{query: graph.Query{Namespace: *a.config.Namespace, Filter: f.filter}}
+	in := &input{app: a, query: graph.Query{Namespace: *a.config.Namespace, Filter: f.filter}}
 	if f.local {
 		in.source, err = source.NewFiles(files, source.FilesOptions{Namespace: cmp.Or(in.query.Namespace, f.home), Complete: f.assumeComplete})
 	} else {
@@ -110,6 +113,9 @@ func (f *inputFlags) needFiles() error {
 }
 
 func (in *input) load(ctx context.Context, q graph.Query) (*graph.Graph, error) {
+	listing := in.app.startProgress("listing types", 0)
+	defer listing.stop()
+	q.Progress = listing.set
 	return graph.Load(ctx, in.source, q)
 }
 

@@ -87,3 +87,22 @@ func BenchmarkShapes(b *testing.B) {
 		}
 	}
 }
+
+func TestFindingsOfOneCauseAreAFewRows(t *testing.T) {
+	const n = 10000
+	input := graphOf(n, func(i int) []int { return []int{n + i} })
+	run := func(format string) string {
+		var out strings.Builder
+		args := strings.Fields("kubectl-owners diagnose --local --assume-complete -f - -o " + format)
+		if code := Run(t.Context(), args, genericiooptions.IOStreams{In: strings.NewReader(input), Out: &out, ErrOut: io.Discard}); code != 1 {
+			t.Fatalf("exit %d", code)
+		}
+		return out.String()
+	}
+	if text := run("text"); strings.Count(text, "\n") > 30 || !strings.Contains(text, "and 9999 more") {
+		t.Errorf("the text is not folded:\n%.3000s", text)
+	}
+	if got := strings.Count(run("json"), `"rule": "owner-missing"`); got != n {
+		t.Errorf("the JSON has %d findings", got)
+	}
+}

@@ -1,0 +1,242 @@
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"encoding/pem"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/creack/pty"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/kubectl-owners/kubectl-owners/test/internal/lab"
+)
+
+// through returns a flag that sends the plugin through a proxy, for faults that a real server
+// cannot be made to show. fault handles the requests for path; pass forwards one.
+func through(t *testing.T, c *lab.Cluster, path string, fault func(w http.ResponseWriter, r *http.Request, pass http.Handler)) string {
+	pass := httputil.NewSingleHostReverseProxy(lab.Must(url.Parse(c.Config.Host))(t))
+	pass.Transport, pass.ErrorLog = lab.Must(rest.TransportFor(c.Config))(t), log.New(io.Discard, "", 0)
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Del("Accept-Encoding"); strings.HasSuffix(r.URL.Path, path) {
+			fault(w, r, pass)
+		} else {
+			pass.ServeHTTP(w, r)
+		}
+	}))
+	t.Cleanup(proxy.Close)
+	kubeconfig := t.TempDir() + "/kubeconfig"
+	lab.WriteKubeconfig(t, kubeconfig, &rest.Config{Host: proxy.URL})
+	return " --kubeconfig " + kubeconfig
+}
+
+func TestFaultsOnTheWire(t *testing.T) {
+	t.Parallel()
+	c := shopCluster(t, lab.Options{})
+	for i := range 5 {
+		owner := c.Create(t, lab.New("v1", "Secret", "default", fmt.Sprint("owner-", i)))
+		c.Create(t, lab.ConfigMap("default", fmt.Sprint("sound-", i), lab.Ref(owner)))
+		if i == 4 {
+			c.Create(t, lab.ConfigMap("default", "broken", lab.Ref(owner, lab.Kind("secrets"))))
+		}
+	}
+	const finding = "owner-kind-misspelled ConfigMap/broken"
+	refuse := func(code int) func(http.ResponseWriter, *http.Request, http.Handler) {
+		return func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+			if code == http.StatusTooManyRequests {
+				w.Header().Set("Retry-After", "1")
+			}
+			http.Error(w, "staged", code)
+		}
+	}
+	cutShort := func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
+		whole := httptest.NewRecorder()
+		pass.ServeHTTP(whole, r)
+		w.Header().Set("Content-Type", whole.Header().Get("Content-Type"))
+		_, _ = w.Write(whole.Body.Bytes()[:whole.Body.Len()/2])
+	}
+	for name, fault := range map[string]func(http.ResponseWriter, *http.Request, http.Handler){
+		"429": refuse(http.StatusTooManyRequests), "503": refuse(http.StatusServiceUnavailable), "410": refuse(http.StatusGone),
+		"an answer that ends early": cutShort,
+		"a connection that is cut": func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
+			cutShort(w, r, pass)
+			w.(http.Flusher).Flush()
+			panic(http.ErrAbortHandler)
+		},
+	} {
+		// The fault strikes the list's later pages: twice, and then for good.
+		for _, strikes := range []int64{2, 1000} {
+			t.Run(fmt.Sprint(name, " ", strikes), func(t *testing.T) {
+				var tries atomic.Int64
+				proxied := through(t, c, "/secrets", func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
+					if r.URL.Query().Has("continue") && tries.Add(1) <= strikes {
+						fault(w, r, pass)
+					} else {
+						pass.ServeHTTP(w, r)
+					}
+				})
+				r := c.Report(t, "diagnose --chunk-size 3"+proxied).Expect(t, 1, finding)
+				if gap := strings.Contains(fmt.Sprint(r.Unchecked), "secrets in namespace default"); gap != (strikes > 2) || tries.Load() > 4 {
+					t.Errorf("%d tries; unchecked: %v", tries.Load(), r.Unchecked)
+				}
+			})
+		}
+	}
+
+	t.Run("a server that sends only JSON", func(t *testing.T) {
+		proxied := through(t, c, "", func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
+			r.Header.Set("Accept", "application/json")
+			pass.ServeHTTP(w, r)
+		})
+		if r := c.Report(t, "diagnose -A --chunk-size 2"+proxied).Expect(t, 1, finding); len(r.Unchecked) > 0 {
+			t.Error(r.Unchecked)
+		}
+	})
+
+	t.Run("a CRD deleted in mid-run", func(t *testing.T) {
+		crd := c.CRD(t, "brief.example.com", "Moth", namespaced)
+		c.Create(t, lab.ConfigMap("kube-public", "dependent", lab.Ref(c.Create(t, lab.New("brief.example.com/v1", "Moth", "kube-public", "m")))))
+		proxied := through(t, c, "/kube-public/moths", func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
+			_ = c.Client.Delete(r.Context(), crd)
+			for answer := httptest.NewRecorder(); answer.Code != http.StatusNotFound && r.Context().Err() == nil; time.Sleep(100 * time.Millisecond) {
+				answer = httptest.NewRecorder()
+				pass.ServeHTTP(answer, r)
+			}
+			pass.ServeHTTP(w, r)
+		})
+		lab.Says(t, fmt.Sprint(c.Report(t, "diagnose -n kube-public"+proxied).Expect(t, 3).Unchecked), "no longer serves this type")
+	})
+
+	hanging := func(t *testing.T) (flag string, reached chan struct{}) {
+		reached = make(chan struct{})
+		arrive := sync.OnceFunc(func() { close(reached) })
+		return through(t, c, "/secrets", func(_ http.ResponseWriter, r *http.Request, _ http.Handler) { arrive(); <-r.Context().Done() }), reached
+	}
+	endedBy := func(state *os.ProcessState) syscall.Signal { return state.Sys().(syscall.WaitStatus).Signal() }
+
+	t.Run("Ctrl-C", func(t *testing.T) {
+		proxied, reached := hanging(t)
+		var output bytes.Buffer
+		cmd := c.Command(t, lab.Plugin(t), strings.Fields("diagnose"+proxied)...)
+		cmd.Stdout, cmd.Stderr = &output, &output
+		lab.Check(t, cmd.Start())
+		<-reached
+		lab.Check(t, cmd.Process.Signal(os.Interrupt))
+		if _ = cmd.Wait(); endedBy(cmd.ProcessState) != syscall.SIGINT || output.Len() > 0 {
+			t.Errorf("%v: %s", cmd.ProcessState, &output)
+		}
+	})
+
+	t.Run("a closed pipe", func(t *testing.T) {
+		read, write, err := os.Pipe()
+		lab.Check(t, err)
+		lab.Check(t, read.Close())
+		var stderr bytes.Buffer
+		cmd := c.Command(t, lab.Plugin(t), "diagnose")
+		cmd.Stdout, cmd.Stderr = write, &stderr
+		if _ = cmd.Run(); endedBy(cmd.ProcessState) != syscall.SIGPIPE || stderr.Len() > 0 {
+			t.Errorf("%v: %s", cmd.ProcessState, &stderr)
+		}
+	})
+
+	t.Run("progress and colour on a terminal", func(t *testing.T) {
+		for noColor, wantColor := range map[string]bool{"": true, "1": false} {
+			proxied, _ := hanging(t)
+			cmd := c.Command(t, lab.Plugin(t), strings.Fields("diagnose --request-timeout 3s"+proxied)...)
+			cmd.Env = append(cmd.Env, "TERM=xterm", "NO_COLOR="+noColor)
+			terminal := lab.Must(pty.StartWithSize(cmd, &pty.Winsize{Rows: 50, Cols: 100}))(t)
+			screen, _ := io.ReadAll(terminal) // A terminal ends with an error.
+			_ = cmd.Wait()
+			if lab.Says(t, string(screen), "listing types", "no answer within 3s"); bytes.Contains(screen, []byte("\x1b[31m")) != wantColor {
+				t.Errorf("NO_COLOR=%s: %q", noColor, screen)
+			}
+		}
+	})
+}
+
+func TestSickAPIs(t *testing.T) {
+	t.Parallel()
+	c := lab.Start(t, lab.Options{})
+	c.Create(t, lab.ConfigMap("default", "broken", lab.Ref(c.Create(t, lab.ConfigMap("default", "owner")), lab.Kind("configmaps"))))
+	c.Namespace(t, "users")
+
+	silent := httptest.NewTLSServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-t.Context().Done() }))
+	t.Cleanup(silent.Close)
+	closed := lab.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
+	lab.Check(t, closed.Close())
+	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: silent.Certificate().Raw})
+	for kind, address := range map[string]string{"Mute": silent.URL, "Refuser": "https://" + closed.Addr().String()} {
+		// Objects are stored as v1beta1, so reading the preferred v1 needs the webhook.
+		c.CRD(t, "hook.example.com", kind, namespaced, func(crd *apiextensionsv1.CustomResourceDefinition) {
+			crd.Spec.Versions[0].Storage, crd.Spec.Versions[1].Storage = false, true
+			crd.Spec.Conversion = &apiextensionsv1.CustomResourceConversion{Strategy: apiextensionsv1.WebhookConverter, Webhook: &apiextensionsv1.WebhookConversion{
+				ConversionReviewVersions: []string{"v1"}, ClientConfig: &apiextensionsv1.WebhookClientConfig{URL: &address, CABundle: authority},
+			}}
+		})
+		owner := c.Create(t, lab.New("hook.example.com/v1beta1", kind, "users", "main"))
+		c.Create(t, lab.ConfigMap("users", strings.ToLower(kind), lab.Ref(owner, lab.APIVersion("hook.example.com/v1"))))
+	}
+	c.Create(t, deadAPIService())
+	lab.Eventually(t, func() error {
+		if gaps := fmt.Sprint(c.Report(t, "diagnose --resources cm").Unchecked); !strings.Contains(gaps, "stats.example.com/v1") {
+			return fmt.Errorf("unchecked: %s", gaps)
+		}
+		return nil
+	})
+
+	r := c.Report(t, "diagnose -A --request-timeout 5s").Expect(t, 1, "owner-kind-misspelled ConfigMap/broken",
+		"api-unavailable CustomResourceDefinition/mutes.hook.example.com", "api-unavailable CustomResourceDefinition/refusers.hook.example.com")
+	lab.Says(t, fmt.Sprint(r.Unchecked), "the types of stats.example.com/v1", "mutes.hook.example.com in all namespaces no answer within 5s",
+		"refusers.hook.example.com in all namespaces", "conversion webhook")
+	lab.Says(t, c.Run(t, "tree cm/owner --request-timeout 5s").Stdout, "ConfigMap/broken", "Not checked")
+}
+
+func TestNoFalseFindingsUnderChurn(t *testing.T) {
+	t.Parallel()
+	c := lab.Start(t, lab.Options{})
+	c.StartControllers(t)
+	ctx, stop := context.WithCancel(t.Context())
+	var workers sync.WaitGroup
+	var families atomic.Int64
+	for worker := range 3 {
+		workers.Go(func() {
+			for i := 0; ctx.Err() == nil; i++ {
+				// Owners reuse their names, so that stale UIDs are seen as well as missing owners.
+				top := lab.New("v1", "Secret", "default", fmt.Sprint("top-", worker))
+				if c.Client.Create(ctx, top) != nil {
+					continue
+				}
+				middle := lab.ConfigMap("default", fmt.Sprint("middle-", worker, "-", i), lab.Ref(top))
+				if c.Client.Create(ctx, middle) == nil && c.Client.Create(ctx, lab.New("v1", "ServiceAccount", "default", middle.GetName(), lab.Ref(middle))) == nil {
+					families.Add(1)
+				}
+				time.Sleep(20 * time.Millisecond)
+				_ = c.Client.Delete(ctx, top, client.PropagationPolicy(background))
+			}
+		})
+	}
+	defer workers.Wait()
+	defer stop()
+	for range 20 {
+		c.Report(t, "diagnose -A --fail-on warning").Expect(t, 0)
+	}
+	if families.Load() < 20 {
+		t.Errorf("only %d families came and went", families.Load())
+	}
+}

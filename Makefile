@@ -1,11 +1,12 @@
+VERSION ?= 0.1.0
 KUBE_VERSION ?= 1.34.3
-export KUBE_VERSION
+export VERSION KUBE_VERSION
 
 # As in a release, so that tests, the linter and releases share one build cache.
 export CGO_ENABLED := 0
 export GOFLAGS := $(filter-out -trimpath,$(GOFLAGS)) -trimpath
 
-.PHONY: build test unit e2e lint bench generate
+.PHONY: build test unit e2e lint bench generate dist krew-manifest krew-install
 
 build:
 	go build -o bin/kubectl-owners ./cmd/kubectl-owners
@@ -24,6 +25,7 @@ lint:
 	go vet ./...
 	go vet -C test ./...
 	lint=$$(hack/tool.sh golangci-lint) && for module in . test hack/etcd; do (cd $$module && $$lint run) || exit; done
+	$$(hack/tool.sh actionlint)
 
 # Needs a quiet machine and about 15 minutes. docs/performance.md explains the figures.
 bench:
@@ -33,4 +35,15 @@ bench:
 # Rewrites the generated files. Tests fail when one is out of date.
 generate:
 	go test ./diagnose -run TestRulesPage -update
+	go test ./cmd/kubectl-owners -update
 	go test -C test ./e2e -run 'TestBuiltin(Kinds|Roles)' -update
+
+# Archives for every platform, and their krew manifest, in dist/.
+dist:
+	hack/dist.sh dist
+
+krew-manifest: dist
+	{ cat hack/krew-header.txt; grep -v '^#' dist/krew/owners.yaml; } > krew-manifest.yaml
+
+krew-install:
+	hack/krew-install.sh

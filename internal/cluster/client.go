@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/klauspost/compress/gzhttp"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -29,7 +30,7 @@ import (
 
 const (
 	// DefaultChunkSize is large because each page costs a round trip, and the server a new read.
-	DefaultChunkSize = 20000
+	DefaultChunkSize = 50000
 	// DefaultDeadline bounds one request with all of its retries.
 	DefaultDeadline = 20 * time.Second
 
@@ -57,6 +58,12 @@ func New(config *rest.Config) (*Client, error) {
 	config = rest.CopyConfig(config)
 	c := &Client{ChunkSize: DefaultChunkSize, deadline: cmp.Or(config.Timeout, DefaultDeadline)}
 	config.Timeout, config.UserAgent = 0, cmp.Or(config.UserAgent, "kubectl-owners")
+	if !config.DisableCompression {
+		// Unzipping is the largest cost of a sweep, and this library takes half the standard one's time.
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+			return gzhttp.Transport(next, gzhttp.TransportEnableZstd(false))
+		})
+	}
 	var err error
 	if c.base, _, err = rest.DefaultServerUrlFor(config); err != nil {
 		return nil, err

@@ -167,7 +167,7 @@ func (c *Client) pages(ctx context.Context, s source.Selection) ([]*object.Objec
 
 func readList(resp *http.Response, s source.Selection) (items []*object.Object, next string, err error) {
 	if isProto(resp) {
-		return object.ReadProtoList(bufio.NewReader(resp.Body), s.Type)
+		return object.ReadProtoList(bufio.NewReaderSize(resp.Body, 16<<10), s.Type)
 	}
 	decoder := object.Decoder{Depth: s.Depth}
 	list, err := decoder.Decode(jsontext.NewDecoder(resp.Body, object.Lenient))

@@ -144,6 +144,12 @@ func (r *protoReader) take(size uint64) ([]byte, error) {
 		return nil, fmt.Errorf("%w: a field of %d bytes", errMalformed, size)
 	}
 	r.offset += size
+	if buffered, err := r.in.Peek(int(size)); err == nil { // Most items need no copy.
+		_, err = r.in.Discard(len(buffered))
+		return buffered, err
+	} else if !errors.Is(err, bufio.ErrBufferFull) {
+		return nil, cutShort(err)
+	}
 	r.scratch = slices.Grow(r.scratch[:0], int(size))[:size]
 	_, err := io.ReadFull(r.in, r.scratch)
 	return r.scratch, cutShort(err)

@@ -15,8 +15,9 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
-// Concurrency is how many requests are in flight at once.
-const Concurrency = 64
+// Concurrency is how many requests are in flight at once. It stays under the 100 streams that an
+// API server allows on one connection.
+const Concurrency = 96
 
 // ErrAbsent is proof that an object does not exist. Every other error means "could not look".
 var ErrAbsent = errors.New("not found")

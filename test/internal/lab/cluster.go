@@ -2,6 +2,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/rsa"
@@ -43,6 +44,8 @@ type Options struct {
 	Lax bool
 	// Audit logs the plugin's requests and their responses to AuditLog.
 	Audit bool
+	// Token is the administrator's. It is random if empty.
+	Token string
 	// Users get a token each, for Login.
 	Users []string
 	Flags []string
@@ -105,7 +108,7 @@ func Start(t testing.TB, opts Options) *Cluster {
 	t.Helper()
 	c := &Cluster{Dir: t.TempDir()}
 	c.Kubeconfig = c.path("kubeconfig")
-	store, peers, server, token := "http://"+freeAddress(t), "http://"+freeAddress(t), freeAddress(t), rand.Text()
+	store, peers, server, token := "http://"+freeAddress(t), "http://"+freeAddress(t), freeAddress(t), cmp.Or(opts.Token, rand.Text())
 	key := Must(rsa.GenerateKey(rand.Reader, 2048))(t)
 	c.Write(t, "accounts.key", string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})))
 	tokens := token + ",admin,admin,system:masters\n"

@@ -87,6 +87,7 @@ func (c *Cluster) Report(t testing.TB, args string) Report {
 	if err := json.Unmarshal([]byte(r.Stdout), &report.Report); err != nil || r.Stderr != "" {
 		t.Fatalf("%s: exit %d, %v: %s", args, r.Exit, err, r.Stderr)
 	}
+	CheckSchema(t, r.Stdout)
 	return report
 }
 

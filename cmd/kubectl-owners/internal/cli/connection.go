@@ -3,11 +3,15 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/client-go/plugin/pkg/client/auth/exec"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/kubectl/pkg/kuberc"
 )
 
 func (a *app) restConfig() (*rest.Config, error) {
@@ -20,7 +24,30 @@ func (a *app) restConfig() (*rest.Config, error) {
 		return nil, fmt.Errorf("no kubeconfig with a current context in %s; give --kubeconfig or --context, or use --local -f FILE", strings.Join(files, ", "))
 	}
 	config.UserAgent = "kubectl-owners/" + version()
-	return config, nil
+	if config.ExecProvider != nil {
+		config.ExecProvider.PluginPolicy, err = a.pluginPolicy()
+	}
+	return config, err
+}
+
+// pluginPolicy returns which credential plugins the user's kuberc allows. kubectl does not pass
+// that on to its plugins, and client-go allows all by default.
+func (a *app) pluginPolicy() (policy clientcmdapi.PluginPolicy, err error) {
+	if strings.EqualFold(os.Getenv("KUBECTL_KUBERC"), "false") {
+		return policy, nil
+	}
+	preferences, err := kuberc.DefaultGetPreferences(a.kuberc, a.ErrOut)
+	if preferences == nil {
+		return policy, err
+	}
+	policy.PolicyType = clientcmdapi.PolicyType(preferences.CredentialPluginPolicy)
+	if preferences.CredentialPluginAllowlist != nil {
+		policy.Allowlist = []clientcmdapi.AllowlistEntry{}
+	}
+	for _, entry := range preferences.CredentialPluginAllowlist {
+		policy.Allowlist = append(policy.Allowlist, clientcmdapi.AllowlistEntry(entry))
+	}
+	return policy, exec.ValidatePluginPolicy(policy)
 }
 
 // fellBack reports whether nothing chose a server. client-go then tries localhost:8080, and the

@@ -33,7 +33,7 @@ cannot be resolved). An outcome that depends on the collector's timing is marked
   kubectl owners simulate delete database/orders -n shop --cascade foreground`,
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd.Context(), a, args) },
 	}
-	f.input.add(cmd)
+	f.input.add(a, cmd)
 	f.output.add(cmd)
 	addChoice(cmd, &f.cascade, "cascade", "", "The deletion's policy, as in kubectl delete", "background", "foreground", "orphan")
 	return cmd

@@ -56,7 +56,7 @@ With no target, every object in the namespace is checked; with --logs, only what
   kubectl owners diagnose --local -R -f must-gather/`,
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd.Context(), a, args) },
 	}
-	f.input.add(cmd)
+	f.input.add(a, cmd)
 	f.output.add(cmd)
 	f.output.addFailOn(cmd)
 	addDirection(cmd, &f.direction)

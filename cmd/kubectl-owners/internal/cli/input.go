@@ -31,7 +31,8 @@ type inputFlags struct {
 	home string
 }
 
-func (f *inputFlags) add(cmd *cobra.Command) {
+func (f *inputFlags) add(a *app, cmd *cobra.Command) {
+	a.inputs[cmd] = f
 	flags := cmd.Flags()
 	flags.StringSliceVarP(&f.files, "filename", "f", nil, "Manifests or dumps: a file, a folder or - for standard input. Read as if applied to the cluster, unless --local")
 	flags.BoolVarP(&f.recursive, "recursive", "R", false, "Also read the folders inside those of -f")

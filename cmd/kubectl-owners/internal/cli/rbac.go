@@ -50,7 +50,7 @@ that of -n, or with -A in all.`,
     kubectl owners rbac --local -f - --serviceaccount shop:operator --fail-on warning`,
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd.Context(), a, args) },
 	}
-	f.input.add(cmd)
+	f.input.add(a, cmd)
 	f.output.add(cmd, "rbac")
 	f.output.addFailOn(cmd)
 	addServiceAccount(cmd, &f.account)

@@ -37,7 +37,7 @@ Without --wiring, the controller is taken to call Owns for the object's type.`,
     --controller-runtime ./go.mod --wiring wiring.yaml`,
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd.Context(), a, args) },
 	}
-	f.input.add(cmd)
+	f.input.add(a, cmd)
 	f.output.add(cmd)
 	f.output.addFailOn(cmd)
 	f.controller.add(cmd)

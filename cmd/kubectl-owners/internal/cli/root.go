@@ -29,12 +29,14 @@ func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) 
 type app struct {
 	genericiooptions.IOStreams
 	config *genericclioptions.ConfigFlags
+	kuberc string
+	inputs map[*cobra.Command]*inputFlags // for completion
 }
 
 // Run runs a command line, whose first word is the program's name, and returns the exit code.
 func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
-	root := newRoot(&app{IOStreams: streams, config: genericclioptions.NewConfigFlags(true)})
-	root.SetArgs(args[1:])
+	root := newRoot(&app{IOStreams: streams, config: genericclioptions.NewConfigFlags(true), inputs: map[*cobra.Command]*inputFlags{}})
+	root.SetArgs(commandLine(args))
 	err := root.ExecuteContext(ctx)
 	if code, ok := errors.AsType[exitCode](err); ok || err == nil {
 		return int(code)
@@ -55,7 +57,10 @@ Exit codes: 0 clean, 1 findings, 2 could not run, 3 no findings but something co
   kubectl owners diagnose configmap/monitors -n storage
 
   # Check the whole cluster
-  kubectl owners diagnose -A`,
+  kubectl owners diagnose -A
+
+  # Explain the errors in a controller's log
+  kubectl logs deploy/operator -n shop | kubectl owners diagnose --logs -`,
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl owners"},
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -70,5 +75,29 @@ Exit codes: 0 clean, 1 findings, 2 could not run, 3 no findings but something co
 	a.config.CacheDir = nil // Discovery is never cached.
 	a.config.AddFlags(root.PersistentFlags())
 	root.AddCommand(newDiagnose(a), newRBAC(a), newSimulate(a), newTree(a), newRules(a), newVersion(a))
+	root.PersistentFlags().StringVar(&a.kuberc, "kuberc", "", "Path to the kuberc file, whose credentialPluginPolicy applies")
+	root.SetUsageTemplate(usage)
+	a.registerConnectionCompletion(root)
+	for cmd, input := range a.inputs {
+		completer{a, input}.register(cmd)
+	}
 	return root
 }
+
+// usage names the connection flags instead of listing them: they would bury a command's own.
+const usage = `Usage:
+  {{if .HasParent}}{{.UseLine}}{{else}}{{.CommandPath}} COMMAND [flags]{{end}}
+{{- if .HasAvailableSubCommands}}
+
+Commands:{{range .Commands}}{{if .IsAvailableCommand}}
+  {{rpad .Name .NamePadding}} {{.Short}}{{end}}{{end}}{{end}}
+
+Examples:
+{{.Example}}
+{{- if not .HasAvailableSubCommands}}
+
+Flags:
+{{.LocalFlags.FlagUsagesWrapped 100 | trimTrailingWhitespaces}}{{end}}
+
+kubectl's connection flags, such as -n, --context and --kubeconfig, also apply: see 'kubectl options'.
+`

@@ -17,7 +17,8 @@ func newRules(a *app) *cobra.Command {
 		Short: "List the rules, or explain one",
 		Example: `  kubectl owners rules
   kubectl owners rules owner-wrong-group`,
-		Args: cobra.MaximumNArgs(1),
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: completeRules,
 		RunE: func(_ *cobra.Command, args []string) error {
 			rules := diagnose.Rules()
 			if len(args) == 1 {

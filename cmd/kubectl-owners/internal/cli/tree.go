@@ -36,7 +36,7 @@ other namespace is a fault; -A, or diagnose, finds those too.`,
   kubectl owners tree deployment/web -n shop -o dot | dot -Tsvg > web.svg`,
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd.Context(), a, args) },
 	}
-	f.input.add(cmd)
+	f.input.add(a, cmd)
 	f.output.add(cmd, "dot", "mermaid")
 	addDirection(cmd, &f.direction)
 	flags := cmd.Flags()

@@ -2,8 +2,8 @@ version: "2"
 linters:
   enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, intrange, misspell, nolintlint, revive, unconvert, unparam, usestdlibvars]
   settings:
-    misspell:
-      ignore-rules: [misspelled]
+    gocritic:
+      disabled-checks: [appendAssign] # The decoders reuse scratch buffers on purpose.
     depguard:
       rules:
         libraries-stay-light:

@@ -10,7 +10,9 @@ import (
 
 // checkCycles reports each set of objects that own each other once.
 func (p *pass) checkCycles() {
-	for _, members := range cycles(p.Scope, soundOwners) {
+	found := cycles(p.Scope, soundOwners)
+	p.foresee(slices.Concat(found...))
+	for _, members := range found {
 		members = slices.DeleteFunc(members, func(n *graph.Node) bool { return !n.Checked() })
 		if len(members) == 0 {
 			continue
@@ -27,7 +29,6 @@ func (p *pass) checkCycles() {
 			f.Message = "it is owned by " + chain(path, func(e *graph.Edge) string { return e.Owner.String() }, ", which is owned by ")
 		}
 		f.Cause = fmt.Sprint(n.Type, len(path))
-		p.foresee([]*graph.Node{n})
 		f.Remedies = []Remedy{p.remedy(n, removals(path[:1]))}
 		p.add(f)
 		for _, e := range path {

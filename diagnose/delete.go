@@ -93,7 +93,7 @@ func (p *pass) affectedBy(root *graph.Node) (nodes []*graph.Node, below int) {
 	for add(root); below < len(nodes); below++ {
 		addBelow(nodes[below])
 	}
-	for i := 0; i < len(nodes); i++ {
+	for i := 0; i < len(nodes); i++ { //nolint:intrange // nodes grows.
 		for _, e := range nodes[i].References() {
 			add(e.Owner)
 		}

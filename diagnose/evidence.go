@@ -39,6 +39,14 @@ func (p *pass) list(ctx context.Context, gk schema.GroupKind, namespace, fields 
 	return l.Listing, l.err
 }
 
+// uncollected returns an error if a dump's listing may lack objects that the cluster had.
+func (p *pass) uncollected(listing source.Listing, t *kinds.Type) error {
+	if listing.Whole || len(listing.Objects) > 0 || !p.Source.Info().Sample {
+		return nil
+	}
+	return &source.NotCollectedError{Type: t}
+}
+
 type listKey struct {
 	kind              schema.GroupKind
 	namespace, fields string
@@ -65,7 +73,7 @@ func (p *pass) listWhole(ctx context.Context, t *kinds.Type, namespace string) *
 		return l
 	}
 	listing, err := p.Source.List(ctx, source.Selection{Type: t, Namespace: namespace, Depth: object.Whole})
-	l := &wholeList{byKey: map[source.Key]*object.Object{}, err: err}
+	l := &wholeList{byKey: map[source.Key]*object.Object{}, err: cmp.Or(err, p.uncollected(listing, t))}
 	for _, o := range listing.Objects {
 		u, err := o.Unstructured()
 		l.all, l.byKey[source.KeyOf(o)], l.err = append(l.all, u), o, cmp.Or(l.err, err)

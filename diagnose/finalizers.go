@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -82,13 +83,17 @@ func (p *pass) claimUsers(ctx context.Context, claim *graph.Node) ([]*object.Obj
 				return nil, err
 			}
 			for _, volume := range pod.Spec.Volumes {
-				if mounted := volume.PersistentVolumeClaim; mounted != nil && pod.Spec.NodeName != "" {
-					p.mounts[claim.Namespace][mounted.ClaimName] = append(p.mounts[claim.Namespace][mounted.ClaimName], o)
+				name := o.Name + "-" + volume.Name // of an ephemeral volume's claim
+				if volume.PersistentVolumeClaim != nil {
+					name = volume.PersistentVolumeClaim.ClaimName
+				}
+				if (volume.PersistentVolumeClaim != nil || volume.Ephemeral != nil) && pod.Spec.NodeName != "" {
+					p.mounts[claim.Namespace][name] = append(p.mounts[claim.Namespace][name], o)
 				}
 			}
 		}
 	}
-	return p.mounts[claim.Namespace][claim.Name], err
+	return p.mounts[claim.Namespace][claim.Name], cmp.Or(err, p.uncollected(listing, p.Catalog.Lookup(kinds.Pod)))
 }
 
 // remover says who should take a finalizer off. detail is the object with its managers, or nil.

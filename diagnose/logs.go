@@ -41,6 +41,9 @@ func (p *pass) checkLogs(ctx context.Context) error {
 		}
 		p.report.Checked.Logs++
 	}
+	if scanner.Bytes == 0 { // As when the command before the pipe failed.
+		p.unchecked("the log", errors.New("it is empty"))
+	}
 	if scanner.Overflow {
 		p.unchecked("some errors in the log", fmt.Errorf("only the first %d distinct ones of each kind are followed", logscan.MaxClues))
 	}

@@ -54,6 +54,9 @@ func (p *pass) loggedRefusal(ctx context.Context, c *logscan.Clue) {
 	}
 	f.Basis = logged
 	ask := "--dependent " + cmp.Or(c.Resource, "TYPE") + " --serviceaccount NAMESPACE:NAME"
+	if p.opts.Subject != nil {
+		ask = "--dependent " + cmp.Or(c.Resource, "TYPE") + " --as " + p.opts.Subject.User
+	}
 	if f.Rule == deleteForbidden {
 		f.Message = fmt.Sprintf("the writer changed the references of %s that it may not delete", cmp.Or(c.Resource, "an object"))
 		f.Remedies = []Remedy{{Summary: "Grant delete on the dependent. For the exact rule, run: kubectl owners rbac --adopt " + ask, Risk: Safe}}
@@ -103,7 +106,7 @@ func (p *pass) loggedWatch(ctx context.Context, c *logscan.Clue) {
 	var missing []access.Permission
 	for _, wanted := range []access.Permission{list, watch} {
 		allowed, err := p.access.Allowed(ctx, a.subject, wanted)
-		if err != nil {
+		if err != nil || !p.Catalog.Complete {
 			a.about.Basis = logged
 		}
 		if !allowed {

@@ -13,6 +13,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/source"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
@@ -39,6 +40,29 @@ func (p *pass) checkMapper(ctx context.Context, t *kinds.Type) (why string) {
 	}
 	p.staleTypes[t] = why
 	return why
+}
+
+// checkOtherCRDs warns of the late kinds that no reference in scope shows the controller to use.
+func (p *pass) checkOtherCRDs(ctx context.Context) {
+	pods, err := p.controllerPods(ctx)
+	var crds source.Listing
+	if t := p.Catalog.Lookup(kinds.CRD); t != nil && err == nil {
+		crds, err = p.Source.List(ctx, source.Selection{Type: t})
+	}
+	if err != nil {
+		p.unchecked("which kinds a static mapper knows", err)
+	}
+	for _, crd := range crds.Objects {
+		t := p.Defines(&graph.Node{Object: crd})
+		late := slices.ContainsFunc(pods, func(pod runningPod) bool { return pod.last.Unix() < crd.Created })
+		if _, checked := p.staleTypes[t]; t == nil || checked || !late {
+			continue
+		}
+		if f, stale, _ := p.staleMapper(ctx, t); stale {
+			f.Severity, f.Cause, f.Message = Warning, "unused", f.Message+"; this matters only if the controller uses the kind"
+			p.add(f)
+		}
+	}
 }
 
 // staleMapper compares the creation of t's CRD with the start of the subject's containers.

@@ -109,6 +109,9 @@ func (p *pass) after(n *graph.Node, edits []edit) (action collector.Action, rema
 	for i := range n.References() {
 		e := &n.Owners[i]
 		standing, owner := lookupStanding(e.Lookup), e.Owner
+		if e.State == graph.Unknown { // A dead API freezes it only until that is back.
+			standing = collector.Unseen
+		}
 		if at := slices.IndexFunc(edits, func(change edit) bool { return change.edge == e }); at >= 0 {
 			if edits[at].to == nil {
 				continue
@@ -138,6 +141,9 @@ func (p *pass) remedy(n *graph.Node, edits []edit) Remedy {
 	case action == collector.Delete && !n.Terminating() && n.Type.Collected:
 		r.Risk = Deletes
 		r.Summary += ". " + p.whyDeleted(n, edits)
+	case slices.ContainsFunc(edits, func(e edit) bool { return e.edge.Template() != nil && p.doomed[e.owner] }):
+		r.Risk = Deletes
+		r.Summary += ". That owner is being deleted or collected, so the collector then DELETES each new claim."
 	case remaining == 0 && first.edge.Template() == nil:
 		r.Summary += ". The object stays, and nothing will collect it."
 	case first.to == nil:

@@ -228,7 +228,10 @@ func (p *pass) loggedOutage(ctx context.Context, c *logscan.Clue) {
 		}
 		f.Message = fmt.Sprintf("the admission webhook %s could not be called", c.Name)
 	}
-	f.Basis = logged
+	if f.Basis = logged; c.BadCertificate {
+		f.Message += ", because its certificate was not accepted"
+		f.Remedies[0] = Remedy{Summary: "Renew its certificate, or put the issuing CA into the caBundle that points to it.", Risk: Safe}
+	}
 	if namespace, name, ok := strings.Cut(c.Service, "/"); ok {
 		state, dead := p.serviceState(ctx, &serviceRef{Namespace: namespace, Name: name})
 		if f.Message += "; its " + state; dead {

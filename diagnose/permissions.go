@@ -27,6 +27,7 @@ type attempt struct {
 type denial struct {
 	user       string
 	permission access.Permission
+	inferred   bool // such a warning must not stand in for an error
 }
 
 // judge turns the answers for a write into rows, findings and unchecked items.
@@ -110,8 +111,8 @@ func (p *pass) deny(ctx context.Context, a attempt, purpose access.Purpose, miss
 	for i := 0; a.anyName && i < len(missing); i++ {
 		missing[i].Name = ""
 	}
-	key := denial{a.subject.User, missing[0]}
-	if p.denials[key] {
+	key := denial{a.subject.User, missing[0], a.severity == Warning}
+	if p.denials[key] || p.denials[denial{user: key.user, permission: key.permission}] {
 		return
 	}
 	p.denials[key] = true
@@ -162,6 +163,12 @@ func (p *pass) concludePermissions(ctx context.Context) {
 			Rule: subjectMissing, Object: Object{APIVersion: "v1", Kind: "ServiceAccount", Namespace: namespace, Name: name},
 			Summary: s.String() + " does not exist", Message: "there is no such ServiceAccount; check the name against the controller's Pod",
 			Remedies: []Remedy{{Summary: "List the accounts that exist.", Command: p.kubectl("get", "serviceaccounts", "-n", namespace), Risk: Safe}},
+		})
+	}
+	if bound := p.access.BoundInstead(ctx, s); bound != nil && !p.access.AccountMissing(ctx, s) {
+		p.add(Finding{
+			Rule: subjectMissing, Summary: "nothing in the files names " + s.String(),
+			Message: fmt.Sprintf("no binding in the files names %s; they name %s", s, text.List(bound, 5)),
 		})
 	}
 	enforcement := p.access.Enforcement(ctx, s)

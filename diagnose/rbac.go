@@ -69,12 +69,20 @@ func (p *pass) typed(t *kinds.Type, name string) Object {
 	return o
 }
 
+func (p *pass) parseType(arg string) (*kinds.Type, error) {
+	t, err := p.Catalog.Parse(arg)
+	if err != nil && !p.Source.Info().Live {
+		err = fmt.Errorf("%w in the files; add its CRD (helm template --include-crds)", err)
+	}
+	return t, err
+}
+
 func (p *pass) checkPair(ctx context.Context, w Write) error {
 	a := attempt{subject: p.subject(), write: access.Write{Namespace: p.Query.Namespace, Name: w.Dependent.Name, Update: w.Adopt}}
 	var owner *kinds.Type
 	var err error
 	if w.Owner.Type != "" {
-		if owner, err = p.Catalog.Parse(w.Owner.Type); err != nil {
+		if owner, err = p.parseType(w.Owner.Type); err != nil {
 			return err
 		}
 		a.write.Refs, a.about.Object = []*object.Ref{blockingRef(owner, w.Owner.Name)}, p.typed(owner, w.Owner.Name)
@@ -82,7 +90,7 @@ func (p *pass) checkPair(ctx context.Context, w Write) error {
 		a.write.Refs = []*object.Ref{{}}
 	}
 	if w.Dependent.Type != "" {
-		if a.write.Type, err = p.Catalog.Parse(w.Dependent.Type); err != nil {
+		if a.write.Type, err = p.parseType(w.Dependent.Type); err != nil {
 			return err
 		}
 		a.about.Object = p.typed(a.write.Type, w.Dependent.Name)

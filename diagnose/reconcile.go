@@ -141,6 +141,9 @@ func (p *pass) checkController(ctx context.Context) {
 			p.flagged[e] = true
 		}
 	}
+	if p.opts.Controller.Mapper == StaticMapper && p.Query.Sweeps() {
+		p.checkOtherCRDs(ctx)
+	}
 }
 
 // checkWiring follows an update of every watched object in scope.

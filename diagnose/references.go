@@ -162,6 +162,8 @@ func ownerStatus(e *graph.Edge) string {
 		return fmt.Sprintf("; also, %s has another UID", e.Namesake)
 	case e.Err != nil:
 		return "; whether the owner exists could not be checked"
+	case e.Dependent.Namespace == "" && meantType(e).Namespaced:
+		return "; also, that kind is namespaced and cannot own a cluster-scoped object"
 	}
 	return fmt.Sprintf("; also, the owner %q does not exist", text.Clip(e.Name))
 }
@@ -194,7 +196,7 @@ func quoted(e *graph.Edge) string {
 	if strings.ContainsAny(e.Name, " '\"/") || !text.Printable(e.Name) {
 		return fmt.Sprintf("%s %q", text.Clip(e.Kind), text.Clip(e.Name))
 	}
-	return e.Ref.String()
+	return e.String()
 }
 
 // checkCollections reports the collector's Events about objects that are gone.

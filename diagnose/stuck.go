@@ -3,6 +3,7 @@ package diagnose
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -145,7 +146,12 @@ func (s *search) follow(ctx context.Context, from *wait, n *graph.Node) {
 	case isContainer(n):
 		s.followContents(ctx, w, len(own) > 0)
 	case n.Type.GroupKind == kinds.Pod && len(n.Finalizers) == 0 && !inGrace:
-		s.found(blocker{wait: w, obstacle: heldByKubelet})
+		// A dump catches many Pods in their grace period, and does not say when it was made.
+		if info := s.Source.Info(); info.Sample && info.Latest < n.Deleted {
+			s.unchecked("whether "+n.String()+" is stuck", errors.New("the dump may have been made within its grace period"))
+		} else {
+			s.found(blocker{wait: w, obstacle: heldByKubelet})
+		}
 	}
 	switch {
 	case from != nil && from.node.Type.GroupKind == kinds.Namespace && n.Namespace == from.node.Name:

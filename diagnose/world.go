@@ -61,6 +61,9 @@ func worldOf(nodes []*graph.Node) (collector.World, map[*graph.Node]int) {
 
 // foresee finds which owners of the nodes, present or proposed, are on their way out.
 func (p *pass) foresee(nodes []*graph.Node) {
+	if len(nodes) == 0 {
+		return
+	}
 	seen := map[*graph.Node]bool{}
 	var above []*graph.Node
 	for stack := slices.Clone(nodes); len(stack) > 0; {
@@ -75,6 +78,15 @@ func (p *pass) foresee(nodes []*graph.Node) {
 		}
 	}
 	world, _ := worldOf(above)
+	dying := p.TerminatingTypes()
+	for i, n := range above {
+		o := &world[i]
+		o.Terminating = o.Terminating || dying[n.Type]
+		// With one owner gone and the rest unseen, it may be about to go.
+		if slices.ContainsFunc(o.Refs, func(r collector.Ref) bool { return r.Standing == collector.Dangling }) {
+			o.Refs = slices.DeleteFunc(o.Refs, func(r collector.Ref) bool { return r.Standing == collector.Unseen })
+		}
+	}
 	for i, doomed := range world.Doomed() {
 		p.doomed[above[i]] = doomed
 	}

@@ -1,11 +1,15 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"strings"
 	"sync"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-owners/kubectl-owners/internal/cluster"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
@@ -45,7 +49,7 @@ func (c *Checker) Allowed(ctx context.Context, s Subject, p Permission) (bool, e
 	key := question{s.User + "\x00" + strings.Join(s.Groups, "\x00"), p}
 	answer, _ := c.answers.LoadOrStore(key, sync.OnceValues(func() (bool, error) {
 		if c.server == nil {
-			return c.policy(ctx, "").decide(s, p)
+			return c.decideFromFiles(ctx, s, p)
 		}
 		allowed, err := c.review(ctx, s, p)
 		if !allowed && c.planned && c.policy(ctx, p.Namespace).allows(s, p) {
@@ -54,6 +58,47 @@ func (c *Checker) Allowed(ctx context.Context, s Subject, p Permission) (bool, e
 		return allowed, err
 	}))
 	return answer.(func() (bool, error))()
+}
+
+// decideFromFiles takes manifests to be all the RBAC there is, but a dump only where its lists are whole.
+func (c *Checker) decideFromFiles(ctx context.Context, s Subject, p Permission) (bool, error) {
+	all := c.policy(ctx, "")
+	allowed, err := all.decide(s, p)
+	if allowed || err != nil || !c.src.Info().Sample {
+		return allowed, err
+	}
+	whole := all.whole["ClusterRoleBinding"]
+	if t := c.catalog.Lookup(schema.GroupKind{Group: rbacGroup, Kind: "RoleBinding"}); t != nil && whole && p.Namespace != "" {
+		listing, _ := c.src.List(ctx, source.Selection{Type: t, Namespace: p.Namespace}) // A failed list is not whole.
+		whole = listing.Whole
+	}
+	if !whole {
+		return false, errors.New("the dump does not hold every binding")
+	}
+	return false, nil
+}
+
+// BoundInstead returns the accounts that the files bind, if they do not bind the subject at all.
+// The subject is then probably mistyped, and an audit of it would pass for clean.
+func (c *Checker) BoundInstead(ctx context.Context, s Subject) (accounts []string) {
+	if c.server != nil {
+		return nil
+	}
+	for _, b := range c.policy(ctx, "").bindings {
+		if b.builtin {
+			continue
+		}
+		if b.binds(s) {
+			return nil
+		}
+		for _, bound := range b.Subjects {
+			if bound.Kind == rbacv1.ServiceAccountKind {
+				accounts = append(accounts, cmp.Or(bound.Namespace, b.Namespace)+":"+bound.Name)
+			}
+		}
+	}
+	slices.Sort(accounts)
+	return slices.Compact(accounts)
 }
 
 func (c *Checker) policy(ctx context.Context, namespace string) *policy {

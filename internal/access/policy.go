@@ -36,6 +36,9 @@ type entry struct {
 	Aggregation *rbacv1.AggregationRule `json:"aggregationRule"`
 	RoleRef     rbacv1.RoleRef          `json:"roleRef"`
 	Subjects    []rbacv1.Subject        `json:"subjects"`
+
+	builtin bool
+	stored  bool // its rules are as a server aggregated them
 }
 
 type name struct {
@@ -86,7 +89,7 @@ func (c *Checker) loadPolicy(ctx context.Context, namespace string) *policy {
 			e, err := object.Body[entry](o)
 			set, labelErr := o.Labels()
 			e.name, e.Labels, p.err = name{kinds[i], o.Namespace, o.Name}, set, cmp.Or(p.err, err, labelErr)
-			p.entries[e.name] = &e
+			e.stored, p.entries[e.name] = o.Stored(), &e
 		}
 	}
 	p.empty = len(p.entries) == 0
@@ -116,7 +119,7 @@ func (p *policy) addBuiltin() {
 	}
 	for _, e := range builtin {
 		if p.entries[e.name] == nil && !dumped[e.Kind] {
-			p.entries[e.name] = e
+			e.builtin, p.entries[e.name] = true, e
 		}
 	}
 }
@@ -131,6 +134,7 @@ func (p *policy) aggregate() {
 			plain = append(plain, e)
 		}
 	}
+	slices.SortFunc(plain, func(a, b *entry) int { return cmp.Compare(a.Name, b.Name) })
 	selects := func(role, part *entry) bool {
 		return slices.ContainsFunc(role.Aggregation.ClusterRoleSelectors, func(s metav1.LabelSelector) bool {
 			selector, err := metav1.LabelSelectorAsSelector(&s)
@@ -146,7 +150,9 @@ func (p *policy) aggregate() {
 				}
 			}
 		}
-		role.Rules = nil
+		if !role.stored { // The parts of a stored one may not be in the files.
+			role.Rules = nil
+		}
 		for _, part := range plain {
 			if slices.ContainsFunc(reached, func(through *entry) bool { return selects(through, part) }) {
 				role.Rules = append(role.Rules, part.Rules...)

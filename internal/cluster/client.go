@@ -178,9 +178,10 @@ func statusError(resp *http.Response) error {
 	return &apierrors.StatusError{ErrStatus: status}
 }
 
-func readJSON[T any](into *T) func(*http.Response) error {
-	return func(resp *http.Response) error {
-		*into = *new(T)
-		return json.UnmarshalRead(resp.Body, into)
-	}
+func doJSON[T any](ctx context.Context, c *Client, r request) (answer T, err error) {
+	err = c.do(ctx, r, func(resp *http.Response) error {
+		answer = *new(T)
+		return json.UnmarshalRead(resp.Body, &answer)
+	})
+	return answer, err
 }

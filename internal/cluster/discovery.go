@@ -38,8 +38,8 @@ func (c *Client) Catalog(ctx context.Context) (*kinds.Catalog, error) {
 	if c.catalog != nil {
 		return c.catalog, nil
 	}
-	roots := source.Each([]string{"/api", "/apis"}, func(path string) (r root) {
-		err := c.do(ctx, request{path: path, accept: acceptDiscovery}, readJSON(&r))
+	roots := source.Each([]string{"/api", "/apis"}, func(path string) root {
+		r, err := doJSON[root](ctx, c, request{path: path, accept: acceptDiscovery})
 		r.err = err
 		return r
 	})
@@ -106,7 +106,7 @@ func (c *Client) discoverEach(ctx context.Context, versions []schema.GroupVersio
 		err  error
 	}
 	answers := source.Each(versions, func(gv schema.GroupVersion) (a answer) {
-		a.err = c.do(ctx, request{path: versionPath(gv), accept: runtime.ContentTypeJSON}, readJSON(&a.list))
+		a.list, a.err = doJSON[metav1.APIResourceList](ctx, c, request{path: versionPath(gv), accept: runtime.ContentTypeJSON})
 		return a
 	})
 	for i, a := range answers {

@@ -36,11 +36,10 @@ func (c *Client) Ask(ctx context.Context, review Review) (bool, error) {
 	if r.review, err = json.Marshal(review.Body); err != nil {
 		return false, err
 	}
-	var answer struct {
+	answer, err := doJSON[struct {
 		Status struct {
 			Allowed bool `json:"allowed"`
 		} `json:"status"`
-	}
-	err = c.do(ctx, r, readJSON(&answer))
+	}](ctx, c, r)
 	return answer.Status.Allowed, err
 }

@@ -189,6 +189,17 @@ const (
 // Broken reports whether the state is a proven fault.
 func (s State) Broken() bool { return s != Found && s != Unknown }
 
+// TerminatingTypes returns the types whose CRD is known to be terminating.
+func (g *Graph) TerminatingTypes() map[*kinds.Type]bool {
+	dying := map[*kinds.Type]bool{}
+	for _, n := range g.nodes {
+		if n.Terminating() && n.Type.GroupKind == kinds.CRD {
+			dying[g.Defines(n)] = true
+		}
+	}
+	return dying
+}
+
 // Uncollected returns a gap if dependents may be among types that a dump did not collect.
 func (g *Graph) Uncollected() []source.Gap {
 	if g.Exhaustive || g.Query.Direction == Up || !g.Source.Info().Sample {

@@ -216,7 +216,7 @@ func (l *loader) noteUnknownOwners() {
 		if e.Err == nil || e.State == Invalid {
 			continue
 		}
-		what := "owner " + e.Ref.String()
+		what := "owner " + e.String()
 		if namespace := e.Dependent.Namespace; namespace != "" && (!e.Mapping.Maps() || e.Mapping.Types[0].Namespaced) {
 			what += " in namespace " + namespace
 		}

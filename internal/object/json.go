@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
 // Lenient accepts what kubectl accepts.
@@ -192,6 +193,9 @@ func (d *Decoder) Finish(doc *Document, t *kinds.Type) (*Object, error) {
 	o := doc.Object
 	if doc.Invalid != nil || o == nil {
 		return nil, cmp.Or(doc.Invalid, errors.New("no metadata.name"))
+	}
+	if strings.Contains(t.Kind, "/") {
+		return nil, fmt.Errorf("%q is not a kind", text.Clip(t.Kind))
 	}
 	o.Type = t
 	if t.GroupKind == kinds.Secret {

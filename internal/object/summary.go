@@ -23,7 +23,8 @@ type shape map[string]shape
 var summaryShape = shape{
 	"spec": {
 		// Pod
-		"serviceAccountName": nil, "nodeName": nil, "volumes": {"persistentVolumeClaim": {"claimName": nil}},
+		"serviceAccountName": nil, "nodeName": nil,
+		"volumes": {"name": nil, "ephemeral": {}, "persistentVolumeClaim": {"claimName": nil}},
 		// StatefulSet
 		"volumeClaimTemplates": {"metadata": {"name": nil, "ownerReferences": nil}},
 		// Namespace

@@ -38,6 +38,7 @@ type Files struct {
 	byType   map[*kinds.Type][]*object.Object // sorted
 	covered  map[Scope]bool
 	complete bool
+	latest   int64
 	gaps     []Gap
 }
 
@@ -84,7 +85,7 @@ func index(catalog *kinds.Catalog, objects []*object.Object, namespace string) *
 		} else {
 			o.Namespace = ""
 		}
-		f.byType[o.Type] = append(f.byType[o.Type], o)
+		f.byType[o.Type], f.latest = append(f.byType[o.Type], o), max(f.latest, o.Created)
 	}
 	for t, list := range f.byType {
 		slices.SortStableFunc(list, object.Compare)
@@ -100,7 +101,9 @@ func index(catalog *kinds.Catalog, objects []*object.Object, namespace string) *
 func (f *Files) Catalog(context.Context) (*kinds.Catalog, error) { return f.catalog, nil }
 
 // Info implements Source.
-func (f *Files) Info() Info { return Info{Sample: len(f.covered) > 0 && !f.complete, Gaps: f.gaps} }
+func (f *Files) Info() Info {
+	return Info{Sample: len(f.covered) > 0 && !f.complete, Latest: f.latest, Gaps: f.gaps}
+}
 
 // Get implements Source.
 func (f *Files) Get(_ context.Context, key Key, _ object.Depth) (*object.Object, error) {

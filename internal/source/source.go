@@ -66,6 +66,8 @@ type Info struct {
 	Live bool
 	// Sample is whether the objects were taken from a cluster that may have held others.
 	Sample bool
+	// Latest is the newest creation time in files, in Unix seconds: they were not made before it.
+	Latest int64
 	// Gaps are the parts of the source that could not be read.
 	Gaps []Gap
 }

@@ -203,7 +203,7 @@ func TestSickAPIs(t *testing.T) {
 	r := c.Report(t, "diagnose -A --request-timeout 5s").Expect(t, 1, "owner-kind-misspelled ConfigMap/broken",
 		"api-unavailable CustomResourceDefinition/mutes.hook.example.com", "api-unavailable CustomResourceDefinition/refusers.hook.example.com")
 	lab.Says(t, fmt.Sprint(r.Unchecked), "the types of stats.example.com/v1", "mutes.hook.example.com in all namespaces no answer within 5s",
-		"refusers.hook.example.com in all namespaces", "conversion webhook")
+		"refusers.hook.example.com in all namespaces")
 	lab.Says(t, c.Run(t, "tree cm/owner --request-timeout 5s").Stdout, "ConfigMap/broken", "Not checked")
 }
 

@@ -30,7 +30,12 @@ func (s *Scanner) record(p *pattern, found *values, before, line []byte) *Clue {
 		key = append(key, found[nameSlot]...)
 		fallthrough
 	case FinalizersRefused, DeleteRefused, EmptyNamespace:
-		reconciled = field(line, "controllerKind", "reconciler kind")
+		if reconciled = reconciledKind(line); p.kind != EmptyNamespace { // A grant is for one namespace.
+			key = append(key, field(line, "namespace", "Request.Namespace")...)
+		}
+	case AlreadyOwned:
+		object, _, _ := lastValue(before)
+		key = append(key, object...)
 	case WatchRefused:
 		user, _, _ = lastValue(before)
 		// A person's `kubectl get` fails with the same words.
@@ -67,6 +72,10 @@ func (s *Scanner) record(p *pattern, found *values, before, line []byte) *Clue {
 	s.byKey[string(s.key)], s.Clues = clue, append(s.Clues, clue)
 	s.counts[p.kind]++
 	return clue
+}
+
+func reconciledKind(line []byte) []byte {
+	return field(line, "controllerKind", "reconciler kind", "reconcilerKind")
 }
 
 func (s *Scanner) clusterScoped(typ []byte) bool {
@@ -112,13 +121,14 @@ func newClue(p *pattern, found *values, before, line []byte) *Clue {
 	if slash := strings.LastIndexByte(get(gvkSlot), '/'); slash >= 0 {
 		c.APIVersion, c.TypeKind = strings.TrimPrefix(get(gvkSlot)[:slash], "/"), get(gvkSlot)[slash+1:]
 	}
-	c.Reconciled.Group = string(field(line, "controllerGroup", "reconciler group"))
-	c.Reconciled.Kind = string(field(line, "controllerKind", "reconciler kind"))
+	c.Reconciled.Group = string(field(line, "controllerGroup", "reconciler group", "reconcilerGroup"))
+	c.Reconciled.Kind = string(reconciledKind(line))
 	c.Reconciled.Namespace = string(field(line, "namespace", "Request.Namespace"))
 	c.Reconciled.Name = string(field(line, "name", "Request.Name"))
 	if m := serviceURL.FindSubmatch(line); m != nil {
 		c.Service = string(m[2]) + "/" + string(m[1])
 	}
+	c.BadCertificate = bytes.Contains(line, []byte("x509: "))
 	last, _, _ := lastValue(before)
 	switch first, second, ok := strings.Cut(string(last), "/"); {
 	case ok && p.kind == InvalidNamespace: // The OBJECT column of kubectl get events.

@@ -33,8 +33,9 @@ type Clue struct {
 	Owner, UID      string
 	User            string
 	// Service is a webhook's, as "namespace/name".
-	Service string
-	Detail  string
+	Service        string
+	BadCertificate bool
+	Detail         string
 
 	// Reconciled is what the line's controller was working on.
 	Reconciled struct{ Group, Kind, Namespace, Name string }
@@ -49,6 +50,8 @@ type Scanner struct {
 	Clues []*Clue
 	// Overflow is whether clues were dropped past MaxClues.
 	Overflow bool
+	// Bytes counts what was read.
+	Bytes int64
 
 	byKey  map[string]*Clue
 	counts map[Kind]int
@@ -62,7 +65,7 @@ func (s *Scanner) Scan(file string, in io.Reader) error {
 	c := cursor{Scanner: s, file: file, line: 1, text: make([]byte, 0, chunk+3*reach)}
 	for {
 		n, err := fill(in, c.text[len(c.text):cap(c.text)])
-		c.text = c.text[:len(c.text)+n]
+		c.text, s.Bytes = c.text[:len(c.text)+n], s.Bytes+int64(n)
 		if err != nil {
 			if c.scan(len(c.text)); errors.Is(err, io.EOF) {
 				return nil

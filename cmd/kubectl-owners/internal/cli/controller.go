@@ -71,6 +71,9 @@ func (f *controllerFlags) checkTypes(catalog *kinds.Catalog) error {
 // releaseOf takes a version, or reads one from a Go binary or a go.mod.
 func releaseOf(value string) (string, error) {
 	if version := "v" + strings.TrimPrefix(value, "v"); value == "" || semver.IsValid(version) {
+		if value != "" && semver.Major(version) != "v0" {
+			return "", fmt.Errorf("%s is no release of controller-runtime, whose versions start with v0", value)
+		}
 		return semver.Canonical(version), nil
 	}
 	data, err := os.ReadFile(value)

@@ -24,7 +24,7 @@ type diagnoseFlags struct {
 	direction  string
 	ignore     []string
 	controller controllerFlags
-	logs       string
+	logs       []string
 	stuckAfter time.Duration
 }
 
@@ -63,7 +63,7 @@ With no target, every object in the namespace is checked; with --logs, only what
 	cmd.Flags().StringVarP(&f.selector, "selector", "l", "", "Choose targets by label")
 	addIgnore(cmd, &f.ignore)
 	f.controller.add(cmd)
-	cmd.Flags().StringVar(&f.logs, "logs", "", "A log to diagnose, a dump with Pod logs in it, or - for standard input")
+	cmd.Flags().StringArrayVar(&f.logs, "logs", nil, "A log to diagnose, a dump with Pod logs in it, or - for standard input; can be repeated")
 	cmd.Flags().DurationVar(&f.stuckAfter, "stuck-after", 5*time.Minute, "How long a deletion may take before it is reported")
 	return cmd
 }
@@ -85,7 +85,7 @@ func (f *diagnoseFlags) run(ctx context.Context, a *app, args []string) error {
 		return err
 	}
 	opts.Ignore, opts.StuckAfter = f.ignore, &f.stuckAfter
-	if f.logs != "" {
+	if f.logs != nil {
 		opts.Logs = dump.Logs(f.logs, a.In)
 	}
 	in, err := f.input.open(ctx, a, f.controller.depth())
@@ -93,7 +93,7 @@ func (f *diagnoseFlags) run(ctx context.Context, a *app, args []string) error {
 		return err
 	}
 	q := in.query
-	q.Targets, q.Selector, q.Direction, q.Empty = targets, selector, direction(f.direction), q.Empty || f.logs != ""
+	q.Targets, q.Selector, q.Direction, q.Empty = targets, selector, direction(f.direction), q.Empty || f.logs != nil
 	if len(targets) == 0 && selector == nil {
 		q.Objects = in.manifests
 	}
@@ -104,7 +104,7 @@ func (f *diagnoseFlags) run(ctx context.Context, a *app, args []string) error {
 	if err := f.controller.checkTypes(g.Catalog); err != nil {
 		return err
 	}
-	scanning := a.startProgress("reading logs", spinnerFor(f.logs))
+	scanning := a.startProgress("reading logs", spinnerFor(f.logs...))
 	report, err := diagnose.Run(ctx, public(g), opts)
 	scanning.stop()
 	if err != nil {
@@ -117,9 +117,9 @@ func (f *diagnoseFlags) check() error {
 	switch {
 	case f.stuckAfter < 0:
 		return errors.New("--stuck-after must not be negative")
-	case f.logs == "-" && slices.Contains(f.input.files, "-"):
+	case slices.Contains(f.logs, "-") && slices.Contains(f.input.files, "-"):
 		return errors.New("--logs and -f cannot both read standard input")
-	case f.logs == "":
+	case f.logs == nil:
 		return cmp.Or(checkIgnored(f.ignore), f.input.needFiles())
 	}
 	return checkIgnored(f.ignore)

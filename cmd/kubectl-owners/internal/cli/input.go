@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -137,6 +139,9 @@ func parseTargets(args []string) ([]graph.Target, error) {
 	}
 	for _, arg := range args {
 		typ, name, slash := strings.Cut(arg, "/")
+		if info, err := os.Stat(arg); err == nil && !info.IsDir() && filepath.Ext(arg) != "" {
+			return nil, fmt.Errorf("%q is a file: give it with -f, or a log with --logs", arg)
+		}
 		if typ == "" || slash && name == "" || !slash && len(args) > 1 {
 			return nil, fmt.Errorf("%q is not TYPE/NAME: give TYPE/NAME for each object, or one TYPE and then names", arg)
 		}

@@ -66,7 +66,7 @@ func (p *progress) stop() {
 
 // spinnerFor returns the total for reading paths: no spinner runs while someone may be typing.
 func spinnerFor(paths ...string) int {
-	if len(paths) == 0 || slices.Contains(paths, "") || slices.Contains(paths, "-") {
+	if len(paths) == 0 || slices.Contains(paths, "-") {
 		return 0
 	}
 	return unknownTotal

@@ -24,7 +24,7 @@ func newSimulate(a *app) *cobra.Command {
 			if like := cmd.SuggestionsFor(args[0]); len(like) > 0 {
 				return fmt.Errorf("cannot simulate %q; did you mean %s?", args[0], like[0])
 			}
-			return fmt.Errorf("cannot simulate %q: give reconcile or delete", args[0])
+			return fmt.Errorf("the word after simulate must be reconcile or delete, not %q", args[0])
 		},
 	}
 	cmd.AddCommand(newSimulateReconcile(a), newSimulateDelete(a))

@@ -77,6 +77,9 @@ func (c *converter) members(n *yaml.Node, written map[string]bool, depth int) er
 		switch {
 		case key.Kind != yaml.ScalarNode:
 			return errors.New("a key is not a string; is this a template that was not rendered?")
+		case depth == 0 && last[key.Value] != i && (key.Value == "kind" || key.Value == "items" || key.Value == "metadata"):
+			c.line = n.Content[last[key.Value]].Line
+			return fmt.Errorf("a second %q would hide the first; is a --- missing between two objects?", key.Value)
 		case key.ShortTag() == "!!merge" && value.Kind == yaml.SequenceNode:
 			merged = append(merged, value.Content...)
 		case key.ShortTag() == "!!merge":

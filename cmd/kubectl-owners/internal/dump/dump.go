@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -74,7 +75,10 @@ func (r *reader) broken(name string, err error) error {
 // noteSkippedDumps keeps the top folder of a dump from passing for all of it.
 func (r *reader) noteSkippedDumps(folders []string) {
 	for _, folder := range folders {
-		if slices.ContainsFunc(layouts(), func(l layout) bool { return slices.Contains(l.folders, filepath.Base(folder)) }) {
+		absolute, _ := filepath.Abs(folder) // A folder that cannot be read matches nothing.
+		files, _ := os.ReadDir(folder)
+		if slices.ContainsFunc(layouts(), func(l layout) bool { return slices.Contains(l.folders, filepath.Base(folder)) }) ||
+			slices.ContainsFunc(files, func(f os.DirEntry) bool { return placeOf(path.Join(filepath.ToSlash(absolute), f.Name())).listed }) {
 			r.dump.Gaps = append(r.dump.Gaps, source.Gap{What: "the folder " + folder, Reason: "it looks like part of a dump; add -R to read it"})
 		}
 	}

@@ -20,6 +20,7 @@ type file struct {
 
 	objects []*object.Object
 	lists   []list
+	meant   bool  // a stray document has a kind and a name, so it was meant as an object
 	stray   error // the first document that is no object
 }
 
@@ -42,10 +43,10 @@ func (e *lineError) Error() string { return fmt.Sprintf("line %d: %s", e.line, e
 func (r *reader) file(f file, in io.Reader) error {
 	err := r.documents(in, func(doc *object.Document) error { return r.document(&f, doc, f.kind) })
 	found := len(f.objects) + len(f.lists)
-	if err == nil && (f.named || found > 0) {
+	if err == nil && (f.named || f.listed || f.meant || found > 0) {
 		err = f.stray
 	}
-	if err == nil && f.named && found == 0 {
+	if err == nil && (f.named || f.listed) && found == 0 {
 		err = errors.New("holds no Kubernetes object")
 	}
 	if at, ok := errors.AsType[*lineError](err); ok {
@@ -79,6 +80,7 @@ func (r *reader) document(f *file, doc *object.Document, implied schema.GroupVer
 		if gvk.Kind != "" && gvk.Version != "" {
 			missing = "metadata.name"
 		}
+		f.meant = f.meant || doc.Kind != "" && doc.Object != nil
 		f.stray = cmp.Or(f.stray, error(&lineError{doc.Line, fmt.Errorf("not a Kubernetes object: it has no %s", missing)}))
 		return nil
 	}

@@ -29,7 +29,7 @@ type place struct {
 
 // layout is one tool's way to arrange a dump.
 type layout struct {
-	// folders are at the dump's top, beside files.
+	// folders are at the dump's top, and hold further folders.
 	folders []string
 	paths   []pathRule
 }
@@ -74,7 +74,7 @@ func troubleshoot() layout {
 				return place{listed: true, namespace: namespace, kind: t.WithVersion(t.Version)}
 			}
 		}
-		return place{listed: true, namespace: namespace}
+		return place{}
 	}
 	return layout{folders: []string{"cluster-resources"}, paths: []pathRule{
 		rule(`cluster-resources/resources`, special((*reader).readResourceLists)),
@@ -111,7 +111,7 @@ func mustGather() layout {
 }
 
 func clusterInfo() layout {
-	return layout{folders: []string{"kube-system"}, paths: []pathRule{
+	return layout{paths: []pathRule{
 		rule(`*/(?:events|replication-controllers|services|daemonsets|deployments|replicasets|pods)`, func(m []string) place {
 			return place{listed: true, namespace: m[1]}
 		}),

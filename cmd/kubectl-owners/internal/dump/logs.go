@@ -10,12 +10,12 @@ import (
 var errStopped = errors.New("stopped")
 
 func isLog(name string) bool {
-	return name == "logs.txt" || strings.HasSuffix(name, ".log") || strings.Contains(name, ".log.") && !strings.HasSuffix(name, ".gz")
+	return name == "logs.txt" || strings.HasSuffix(name, ".log") || strings.Contains(name, ".log.")
 }
 
-// Logs yields the file at path, standard input for "-", or each log in a folder or an archive.
+// Logs yields each named file, standard input for "-", or each log in a folder or an archive.
 // A failure is yielded as a log that cannot be read.
-func Logs(path string, stdin io.Reader) iter.Seq2[string, io.Reader] {
+func Logs(paths []string, stdin io.Reader) iter.Seq2[string, io.Reader] {
 	return func(yield func(string, io.Reader) bool) {
 		found, stopped := false, false
 		w := walker{recursive: true, stdin: stdin, wanted: isLog, failed: func(_ string, err error) error { return err }}
@@ -25,12 +25,15 @@ func Logs(path string, stdin io.Reader) iter.Seq2[string, io.Reader] {
 			}
 			return nil
 		}
-		err := w.walk(path)
-		if err == nil && !found {
-			err = errors.New("it holds no *.log or logs.txt")
-		}
-		if err != nil && !stopped {
-			yield(path, failing{err})
+		for _, path := range paths {
+			found = false
+			err := w.walk(path)
+			if err == nil && !found {
+				err = errors.New("it holds no *.log or logs.txt")
+			}
+			if stopped || err != nil && !yield(path, failing{err}) {
+				return
+			}
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
@@ -83,8 +84,7 @@ func (w *walker) wants(base string) bool {
 }
 
 func isArchive(name string) bool {
-	name = strings.ToLower(name)
-	return strings.HasSuffix(name, ".tar.gz") || strings.HasSuffix(name, ".tgz")
+	return slices.ContainsFunc([]string{".tar.gz", ".tgz", ".tar", ".zip"}, func(suffix string) bool { return strings.HasSuffix(strings.ToLower(name), suffix) })
 }
 
 func (w *walker) open(name string, named bool) error {
@@ -103,6 +103,9 @@ func (w *walker) open(name string, named bool) error {
 func (w *walker) stream(e entry, in io.Reader) error {
 	buffered := bufio.NewReader(in)
 	if magic, _ := buffered.Peek(2); !bytes.Equal(magic, []byte{0x1f, 0x8b}) { // A read error comes again.
+		if isArchive(e.name) {
+			return fmt.Errorf("%s: only gzipped tar archives can be read; unpack it first", e.name)
+		}
 		return w.visit(e, buffered)
 	}
 	packed := &counter{in: buffered}
@@ -133,7 +136,7 @@ func (w *walker) archive(name string, content *expansion) error {
 			content.err = errExpansion
 		} else if header.Typeflag == tar.TypeReg && w.wants(path.Base(header.Name)) {
 			e := entry{name: name + "/" + path.Clean(header.Name), path: path.Join("/", header.Name)}
-			if err := w.visit(e, entries); err != nil && content.err == nil {
+			if err := w.inner(e, entries); err != nil && content.err == nil {
 				content.err = w.failed(e.name, err)
 			}
 		}
@@ -144,6 +147,14 @@ func (w *walker) archive(name string, content *expansion) error {
 		return fmt.Errorf("%s%s: %w", name, last, content.err)
 	}
 	return nil
+}
+
+// inner visits a file in an archive. Rotated logs are zipped once more.
+func (w *walker) inner(e entry, in io.Reader) error {
+	if strings.HasSuffix(e.name, ".gz") && !isArchive(e.name) {
+		return w.stream(e, in)
+	}
+	return w.visit(e, in)
 }
 
 type counter struct {

@@ -1,7 +1,5 @@
 package render
 
-import "strings"
-
 // maxIndent is the depth at which a branch starts again at the margin. Without it, the output
 // for a long chain would grow with the square of its length.
 const maxIndent = 16
@@ -56,9 +54,9 @@ func forest(nodes int, links []link) []branch {
 	}
 	root := func(node int) {
 		drawn[node], deferred = true, []int{node}
-		for i := 0; i < len(deferred); i++ {
-			branches = append(branches, branch{node: deferred[i], link: -1, note: strings.Repeat("continued", min(i, 1))})
-			draw(deferred[i], "", 1)
+		for note := ""; len(deferred) > 0; note, deferred = "continued", deferred[1:] {
+			branches = append(branches, branch{node: deferred[0], link: -1, note: note})
+			draw(deferred[0], "", 1)
 		}
 	}
 	for node := range nodes {

@@ -50,7 +50,8 @@ With no target, every object in the namespace is checked; with --logs, only what
   kubectl owners diagnose -f backup.yaml
 
   # Start from a log
-  kubectl logs deploy/operator -n shop | kubectl owners diagnose --logs - --serviceaccount shop:operator
+  kubectl logs deploy/operator -n shop |
+    kubectl owners diagnose --logs - --serviceaccount shop:operator
 
   # Files only, with no cluster
   kubectl owners diagnose --local -R -f must-gather/`,

@@ -151,7 +151,7 @@ func parseTargets(args []string) ([]graph.Target, error) {
 }
 
 func addDirection(cmd *cobra.Command, value *string) {
-	addChoice(cmd, value, "direction", "", "Walk to owners (up), to dependents (down) or both", "both", "up", "down")
+	addChoice(cmd, value, "direction", "", "Which way to walk; up is toward owners", "both", "up", "down")
 }
 
 func direction(word string) graph.Direction {

@@ -99,5 +99,5 @@ Examples:
 Flags:
 {{.LocalFlags.FlagUsagesWrapped 100 | trimTrailingWhitespaces}}{{end}}
 
-kubectl's connection flags, such as -n, --context and --kubeconfig, also apply: see 'kubectl options'.
+Connection flags such as -n, --context and --kubeconfig also apply: see 'kubectl options'.
 `

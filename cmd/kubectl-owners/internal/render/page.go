@@ -186,7 +186,8 @@ func (p *page) layOut(header []string, rows [][]cell) []string {
 	p.err = cmp.Or(p.err, table.Render())
 	lines := make([]string, 0, len(rows))
 	for line := range strings.Lines(buffer.String()) {
-		lines = append(lines, strings.TrimRight(line, " \n"))
+		// The library pads the last cell too, and resets the colour after that.
+		lines = append(lines, strings.TrimRight(strings.TrimSuffix(line, " \x1b[0m\n"), " \n"))
 	}
 	return lines
 }

@@ -85,7 +85,7 @@ func (w *wait) chain() string {
 	return strings.Join(names, " → ")
 }
 
-func names(nodes []*graph.Node) string {
+func names[T fmt.Stringer](nodes []T) string {
 	all := make([]string, len(nodes))
 	for i, n := range nodes {
 		all[i] = n.String()
@@ -172,12 +172,11 @@ func (p *pass) explainFinalizer(ctx context.Context, b blocker, detail *object.O
 		if err != nil {
 			p.unchecked("the Pods that use "+b.node.String(), err)
 		}
-		var pods []*graph.Node
-		for _, pod := range users {
-			pods = append(pods, &graph.Node{Object: pod})
+		if pending := p.mounts[b.node.Namespace][mount{claim: b.node.Name}]; pending != nil && users == nil {
+			f.Message += ". It is mounted by " + names(pending) + ", but a Pod that is on no node does not count"
 		}
-		if pods != nil {
-			f.Message += ". It is used by " + names(pods)
+		if users != nil {
+			f.Message += ". It is used by " + names(users)
 			first = Remedy{Summary: "Stop the Pods that use it. The claim is then deleted, as was asked, and its volume may go with it.", Risk: Deletes}
 		}
 	}

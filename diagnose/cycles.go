@@ -29,7 +29,9 @@ func (p *pass) checkCycles() {
 			f.Message = "it is owned by " + chain(path, func(e *graph.Edge) string { return e.Owner.String() }, ", which is owned by ")
 		}
 		f.Cause = fmt.Sprint(n.Type, len(path))
-		f.Remedies = []Remedy{p.remedy(n, removals(path[:1]))}
+		if f.Remedies = []Remedy{p.remedy(n, removals(path[:1]))}; len(faultyEdges(n)) > 0 { // An object gets one command.
+			f.Remedies = []Remedy{{Summary: "Mend its broken references first, and then diagnose it again.", Risk: Safe}}
+		}
 		p.add(f)
 		for _, e := range path {
 			p.flagged[e] = !p.ignores(ownerCycle)

@@ -86,7 +86,7 @@ type pass struct {
 
 	outages    map[string]bool // the APIs and webhooks that were reported
 	admission  *webhookList
-	mounts     map[string]map[string][]*object.Object // Pods by namespace and claim
+	mounts     map[string]map[mount][]*object.Object // Pods by namespace and claim
 	lists      map[listKey]listed
 	wholeLists map[source.Key]*wholeList
 }
@@ -108,7 +108,7 @@ func newPass(handle *ownergraph.Graph, opts Options) (*pass, error) {
 		report:  Report{Version: "v1", Checked: Checked{Objects: len(g.Scope)}, Findings: []Finding{}, Unchecked: []Unchecked{}},
 		flagged: map[*graph.Edge]bool{}, doomed: map[*graph.Node]bool{}, denials: map[denial]bool{},
 		bypasses: map[string]*bypass{}, needed: map[route]bool{}, staleTypes: map[*kinds.Type]string{},
-		outages: map[string]bool{}, mounts: map[string]map[string][]*object.Object{},
+		outages: map[string]bool{}, mounts: map[string]map[mount][]*object.Object{},
 		lists: map[listKey]listed{}, wholeLists: map[source.Key]*wholeList{},
 	}
 	for _, gap := range g.Gaps {

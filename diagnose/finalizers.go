@@ -72,11 +72,17 @@ func (p *pass) specFinalizers(ctx context.Context, n *graph.Node) []string {
 	return names
 }
 
+// mount is a claim's name in Pods that are on a node, or in those that are not.
+type mount struct {
+	claim     string
+	scheduled bool
+}
+
 // claimUsers returns the Pods that keep a protected claim: those on a node that mount it.
 func (p *pass) claimUsers(ctx context.Context, claim *graph.Node) ([]*object.Object, error) {
 	listing, err := p.list(ctx, kinds.Pod, claim.Namespace, "")
 	if p.mounts[claim.Namespace] == nil {
-		p.mounts[claim.Namespace] = map[string][]*object.Object{}
+		p.mounts[claim.Namespace] = map[mount][]*object.Object{}
 		for _, o := range listing.Objects {
 			pod, err := object.Body[corev1.Pod](o)
 			if err != nil {
@@ -87,13 +93,13 @@ func (p *pass) claimUsers(ctx context.Context, claim *graph.Node) ([]*object.Obj
 				if volume.PersistentVolumeClaim != nil {
 					name = volume.PersistentVolumeClaim.ClaimName
 				}
-				if (volume.PersistentVolumeClaim != nil || volume.Ephemeral != nil) && pod.Spec.NodeName != "" {
-					p.mounts[claim.Namespace][name] = append(p.mounts[claim.Namespace][name], o)
+				if m := (mount{name, pod.Spec.NodeName != ""}); volume.PersistentVolumeClaim != nil || volume.Ephemeral != nil {
+					p.mounts[claim.Namespace][m] = append(p.mounts[claim.Namespace][m], o)
 				}
 			}
 		}
 	}
-	return p.mounts[claim.Namespace][claim.Name], cmp.Or(err, p.uncollected(listing, p.Catalog.Lookup(kinds.Pod)))
+	return p.mounts[claim.Namespace][mount{claim.Name, true}], cmp.Or(err, p.uncollected(listing, p.Catalog.Lookup(kinds.Pod)))
 }
 
 // remover says who should take a finalizer off. detail is the object with its managers, or nil.

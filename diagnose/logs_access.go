@@ -24,6 +24,9 @@ func (p *pass) reconciledType(c *logscan.Clue) *kinds.Type {
 	if p.wiring != nil {
 		return p.wiring.owner
 	}
+	if t, err := p.Catalog.Parse(strings.TrimSuffix(c.Controller, "-controller")); err == nil && c.Reconciled.Kind == "" {
+		return t
+	}
 	return nil
 }
 
@@ -65,6 +68,9 @@ func (p *pass) loggedRefusal(ctx context.Context, c *logscan.Clue) {
 	}
 	f.Message = "the writer may not update the finalizers of the owner, which the error does not name"
 	f.Remedies = []Remedy{{Summary: "Grant update on the owner's finalizers, not the dependent's. For the exact rule, run: kubectl owners rbac --owner TYPE " + ask, Risk: Safe}}
+	if dependent != nil && dependent.GroupKind == kinds.Claim {
+		f.Message += " (for a claim from a StatefulSet's volumeClaimTemplates, the writer is kube-system:statefulset-controller)"
+	}
 	if kind := c.Reconciled.Kind; kind != "" {
 		resource, _ := meta.UnsafeGuessKindToResource(schema.GroupVersionKind{Group: c.Reconciled.Group, Kind: kind})
 		wanted := access.Permission{Verb: "update", Group: resource.Group, Resource: resource.Resource, Subresource: "finalizers"}

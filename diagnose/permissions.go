@@ -56,7 +56,8 @@ func (p *pass) judge(ctx context.Context, a attempt, needs []access.Need) {
 			}
 		}
 	}
-	if unwatched != nil && a.severity == "" {
+	// kube-controller-manager watches under its own identity, not under each controller's.
+	if unwatched != nil && a.severity == "" && a.subject.User != access.StatefulSetController().User {
 		p.deny(ctx, a, access.ForWatch, unwatched)
 	}
 	if p.rbacOnly && a.node != nil && len(needs) > 0 {

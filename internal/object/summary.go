@@ -53,7 +53,7 @@ var summaryShape = shape{
 	// Endpoints and EndpointSlice
 	"subsets": {"addresses": {}}, "endpoints": {"conditions": {"ready": nil}},
 	// Event
-	"reason": nil, "message": nil, "involvedObject": nil, "note": nil, "regarding": nil,
+	"reason": nil, "message": nil, "involvedObject": nil,
 }
 
 var clientConfigShape = shape{"service": nil, "url": nil}

@@ -132,7 +132,7 @@ func firstRefusal(result *rbaccheck.Result) string {
 
 func TestOurAnswerIsAdmissions(t *testing.T) {
 	t.Parallel()
-	c := lab.Start(t, lab.Options{})
+	c := lab.Start(t, lab.Options{Users: []string{"reviewer"}})
 	crds := []runtime.Object{c.CRD(t, shop, "Widget", namespaced), c.CRD(t, shop, "Tenant", clusterly)}
 	c.Namespace(t, "team")
 	random := rand.New(rand.NewPCG(3, 3))
@@ -179,10 +179,13 @@ func TestOurAnswerIsAdmissions(t *testing.T) {
 		t.Errorf("the cases do not cover every answer well: %v", seen)
 	}
 
+	// A caller who may not read the thousands of roles is spared the search for near misses.
+	c.Grant(t, "reviewer", "", lab.Rule("core "+shop, "configmaps tenants namespaces", "get"), lab.Rule("authorization.k8s.io", "subjectaccessreviews", "create"))
+	ask := "rbac -f write.yaml --resources configmaps --kubeconfig " + c.Login(t, "reviewer") + " --as "
 	var commands []string
 	for _, w := range mendable {
 		c.Write(t, "write.yaml", manifests(t, w.dependent))
-		for _, f := range c.Report(t, "rbac -f write.yaml --resources configmaps --as "+w.subject.User).Findings {
+		for _, f := range c.Report(t, ask+w.subject.User).Findings {
 			if f.Severity == diagnose.Error {
 				commands = append(commands, f.Remedies[0].Command)
 			}

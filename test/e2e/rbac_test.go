@@ -42,7 +42,7 @@ func TestBuiltinRoles(t *testing.T) {
 
 	// On any release, files that bind a built-in role get the cluster's answer, aggregation included.
 	c.StartControllers(t, "clusterrole-aggregation")
-	c.Write(t, "edit.yaml", `
+	c.Write(t, "edit.yaml", `---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: edit, namespace: default},
  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: edit}, subjects: [{kind: User, name: editor}]}
 ---

@@ -313,11 +313,15 @@ func TestLateEdit(t *testing.T) {
 	c.AwaitCollector(t)
 	r := c.Report(t, "diagnose "+arg(dependent)).Expect(t, 1, "owner-misnamed ConfigMap/dependent")
 	lab.Says(t, r.Findings[0].Consequences.Collector, "deletes it")
-	r = c.Report(t, "diagnose "+arg(event)).Expect(t, 1, "owner-missing Event/note")
-	lab.Says(t, r.Findings[0].Consequences.Collector, "ignores")
+	eventEnds := lab.Gone // The collector of 1.21 still sees Events, through their second group.
+	if c.AtLeast("1.22") {
+		eventEnds = lab.Alive
+		r = c.Report(t, "diagnose "+arg(event)).Expect(t, 1, "owner-missing Event/note")
+		lab.Says(t, r.Findings[0].Consequences.Collector, "ignores")
+	}
 
 	stop()
 	c.StartControllers(t)
 	c.Await(t, dependent, lab.Gone)
-	c.Await(t, event, lab.Alive)
+	c.Await(t, event, eventEnds)
 }

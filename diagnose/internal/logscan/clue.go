@@ -125,6 +125,7 @@ func newClue(p *pattern, found *values, before, line []byte) *Clue {
 	c.Reconciled.Kind = string(reconciledKind(line))
 	c.Reconciled.Namespace = string(field(line, "namespace", "Request.Namespace"))
 	c.Reconciled.Name = string(field(line, "name", "Request.Name"))
+	c.Controller = string(field(line, "controller"))
 	if m := serviceURL.FindSubmatch(line); m != nil {
 		c.Service = string(m[2]) + "/" + string(m[1])
 	}

@@ -39,6 +39,8 @@ type Clue struct {
 
 	// Reconciled is what the line's controller was working on.
 	Reconciled struct{ Group, Kind, Namespace, Name string }
+	// Controller is that controller's name, which by default is its kind in lower case.
+	Controller string
 }
 
 // Scanner collects the clues of any number of logs.

@@ -181,11 +181,12 @@ func TestOurAnswerIsAdmissions(t *testing.T) {
 
 	// A caller who may not read the thousands of roles is spared the search for near misses.
 	c.Grant(t, "reviewer", "", lab.Rule("core "+shop, "configmaps tenants namespaces", "get"), lab.Rule("authorization.k8s.io", "subjectaccessreviews", "create"))
-	ask := "rbac -f write.yaml --resources configmaps --kubeconfig " + c.Login(t, "reviewer") + " --as "
+	reviewer := *c
+	reviewer.Kubeconfig = c.Login(t, "reviewer")
 	var commands []string
 	for _, w := range mendable {
 		c.Write(t, "write.yaml", manifests(t, w.dependent))
-		for _, f := range c.Report(t, ask+w.subject.User).Findings {
+		for _, f := range reviewer.Report(t, "rbac -f write.yaml --resources configmaps --as "+w.subject.User).Findings {
 			if f.Severity == diagnose.Error {
 				commands = append(commands, f.Remedies[0].Command)
 			}

@@ -165,7 +165,7 @@ func TestPreviewOfContainersAndClaims(t *testing.T) {
 	c.CRD(t, "held.example.com", "Gadget", namespaced)
 	var previews []lab.Report
 	var deletions []func()
-	preview := func(o *lab.Object, policy metav1.DeletionPropagation, want string) lab.Report {
+	preview := func(o *lab.Object, policy metav1.DeletionPropagation, want string) {
 		r := c.Report(t, "simulate delete --cascade "+strings.ToLower(string(policy))+" "+arg(o))
 		var got []string
 		for _, o := range r.Outcomes {
@@ -175,7 +175,6 @@ func TestPreviewOfContainersAndClaims(t *testing.T) {
 			t.Errorf("deleting %s: exit %d with %q, want %q", arg(o), r.Exit, got, want)
 		}
 		previews, deletions = append(previews, r), append(deletions, func() { c.Delete(t, o, policy) })
-		return r
 	}
 
 	owner := c.Create(t, lab.ConfigMap("default", "db"))

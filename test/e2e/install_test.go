@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -66,7 +67,7 @@ func TestInstall(t *testing.T) {
 		lab.Says(t, c.Sh(t, env+"kubectl owners diagnose secret/dependent; [ $? = 1 ]"), "owner-kind-misspelled")
 		lab.Says(t, c.Sh(t, env+"kubectl owners rbac cm/owner --as system:serviceaccount:default:operator; [ $? = 1 ]"), "configmaps/finalizers")
 
-		c.Sh(t, env+strings.SplitN(manifest[strings.Index(manifest, "ln -s"):], "\n", 2)[0])
+		c.Sh(t, env+regexp.MustCompile(`ln -s .*`).FindString(manifest))
 		for line, want := range map[string]string{
 			"dia": "diagnose", "simulate de": "delete", "diagnose --stuck": "--stuck-after", "diagnose -o j": "json",
 			"diagnose deploy": "deployments.apps", "tree cm/ow": "cm/owner", "diagnose secrets ''": "dependent",
@@ -84,7 +85,7 @@ func TestInstall(t *testing.T) {
 		root := t.TempDir()
 		inCheckout(t, clone, "touch LICENSE && export KREW_ROOT="+root+" && make krew-install && make krew-install")
 		lab.Says(t, inCheckout(t, root, "bin/kubectl-owners version"), "kubectl-owners v0.1.0 ")
-		checksum := strings.Fields(manifest[strings.Index(manifest, "sha256:"):])[1]
+		checksum := regexp.MustCompile(`sha256: (\w{64})`).FindStringSubmatch(manifest)[1]
 		lab.Says(t, string(lab.Must(os.ReadFile(root+"/receipts/owners.yaml"))(t)), checksum)
 	})
 

@@ -54,7 +54,8 @@ type Options struct {
 // Root returns the checkout's top folder.
 var Root = sync.OnceValue(func() string {
 	dir, _ := os.Getwd()
-	for ; filepath.Base(dir) != "test" && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+	for filepath.Base(dir) != "test" && dir != filepath.Dir(dir) {
+		dir = filepath.Dir(dir)
 	}
 	return filepath.Dir(dir)
 })

@@ -24,6 +24,7 @@ const mostDetails = 4 * source.Concurrency
 
 var (
 	errOwnerUnseen  = errors.New("one of its owners could not be read")
+	errNoFinalizer  = errors.New("it has no finalizer, so only its own API server can be holding it; try deleting it again")
 	errNotAllListed = errors.New("nothing that was read blocks it, but not every type was read whole")
 
 	stopWhenDeleting = Remedy{

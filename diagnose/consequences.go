@@ -4,20 +4,22 @@ import (
 	"fmt"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/collector"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/enqueue"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
-	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 	"github.com/kubectl-owners/kubectl-owners/ownergraph"
 )
 
 // siblings returns the edges of the list that holds e: metadata's, or one claim template's.
 func siblings(e *graph.Edge) []*graph.Edge {
-	var edges []*graph.Edge
+	edges, template := make([]*graph.Edge, 0, len(e.Dependent.Owners)), e.Template()
 	for i := range e.Dependent.Owners {
-		if other := &e.Dependent.Owners[i]; other.Template() == e.Template() {
+		if other := &e.Dependent.Owners[i]; other.Template() == template {
 			edges = append(edges, other)
 		}
 	}
@@ -101,18 +103,29 @@ func (p *pass) handler(t *kinds.Type) enqueue.Handler {
 	}}
 }
 
+// handling is one run of a handler: over the list of references that starts with first.
+type handling struct {
+	first   *graph.Edge
+	owner   schema.GroupKind
+	version string
+}
+
 // step returns what the owner's controller does with e.
 func (p *pass) step(e *graph.Edge) (enqueue.Step, *Request) {
-	edges, h := siblings(e), p.handler(p.ownerType(e))
-	refs := make([]*object.Ref, len(edges))
-	for i, sibling := range edges {
-		refs[i] = sibling.Ref
+	edges, t := siblings(e), p.ownerType(e)
+	key := handling{edges[0], t.GroupKind, t.Version}
+	if p.handled[key] == nil {
+		refs := make([]metav1.OwnerReference, len(edges))
+		for i, sibling := range edges {
+			refs[i] = sibling.API()
+		}
+		p.handled[key] = p.handler(t).Handle(e.Dependent.Namespace, refs)
 	}
-	step := h.Handle(e.Dependent.Namespace, object.APIRefs(refs))[slices.Index(edges, e)]
+	step := p.handled[key][slices.Index(edges, e)]
 	if step.Verdict != enqueue.Sent || e.State == graph.Invalid {
 		return step, nil
 	}
-	return step, &Request{Kind: h.Owner.Kind, Namespace: step.Request.Namespace, Name: step.Request.Name}
+	return step, &Request{Kind: t.Kind, Namespace: step.Request.Namespace, Name: step.Request.Name}
 }
 
 func (p *pass) controllerDoes(e *graph.Edge) string {
@@ -122,6 +135,8 @@ func (p *pass) controllerDoes(e *graph.Edge) string {
 		return "its write fails with 422"
 	case request == nil:
 		return "gets no request: " + whyNotSent(step.Verdict)
+	case e.Owner != nil && e.Owner.Name == request.Name && e.Owner.Namespace == request.Namespace:
+		return fmt.Sprintf("gets the request %s as usual", request)
 	case e.Namesake != nil && e.State == graph.Recreated:
 		return fmt.Sprintf("gets the request %s as usual, because it ignores UIDs", request)
 	case e.Namesake != nil:

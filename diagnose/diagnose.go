@@ -15,6 +15,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/enqueue"
 	"github.com/kubectl-owners/kubectl-owners/internal/access"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
@@ -74,6 +75,7 @@ type pass struct {
 
 	flagged map[*graph.Edge]bool // edges with a finding
 	doomed  map[*graph.Node]bool // see foresee
+	handled map[handling][]enqueue.Step
 
 	access   *access.Checker
 	denials  map[denial]bool
@@ -106,7 +108,8 @@ func newPass(handle *ownergraph.Graph, opts Options) (*pass, error) {
 	p := &pass{
 		Graph: g, opts: opts, now: time.Now().UTC(), access: access.New(g.Source, g.Catalog),
 		report:  Report{Version: "v1", Checked: Checked{Objects: len(g.Scope)}, Findings: []Finding{}, Unchecked: []Unchecked{}},
-		flagged: map[*graph.Edge]bool{}, doomed: map[*graph.Node]bool{}, denials: map[denial]bool{},
+		flagged: map[*graph.Edge]bool{}, doomed: map[*graph.Node]bool{}, handled: map[handling][]enqueue.Step{},
+		denials:  map[denial]bool{},
 		bypasses: map[string]*bypass{}, needed: map[route]bool{}, staleTypes: map[*kinds.Type]string{},
 		outages: map[string]bool{}, mounts: map[string]map[mount][]*object.Object{},
 		lists: map[listKey]listed{}, wholeLists: map[source.Key]*wholeList{},

@@ -138,6 +138,9 @@ func (p *pass) selfEvident(c *logscan.Clue) Finding {
 			"the dependent is cluster-scoped, or its namespace was not yet set, and the owner is namespaced",
 			"If the dependent is namespaced, set its namespace before the reference. Otherwise: "+lowerFirst(labelAndFinalize))
 	case logscan.InvalidReference:
+		if c.Name != "" {
+			f.Object, _ = p.loggedObject(c, c.Reconciled.Namespace)
+		}
 		return advise(referenceInvalid, "the API server refused a reference", c.Detail,
 			"Build the reference with controllerutil.SetControllerReference, from an owner that was read from the server.")
 	case logscan.AlreadyOwned:

@@ -69,13 +69,21 @@ func (p *pass) checkReferences() {
 	}
 }
 
+// mostRepeats bounds how many findings of one rule repeat an object's remedies. Their patch holds
+// every reference, so a report would otherwise grow with the square of the references.
+const mostRepeats = 10
+
 // reportReferences reports some of n's faulty edges. n must have been through foresee.
 func (p *pass) reportReferences(n *graph.Node, edges []*graph.Edge) {
 	remedies := p.mend(n)
+	repeats := map[graph.State]int{}
 	for _, e := range edges {
 		f := about(ruleOf(e.State), n)
 		fate, collector := p.fate(e)
 		f.Summary, f.Message, f.Remedies = fmt.Sprintf("%s %s", n, fate), p.problem(e), remedies
+		if repeats[e.State]++; repeats[e.State] > mostRepeats {
+			f.Remedies = []Remedy{{Summary: "The remedies of this object's first finding mend this reference too.", Risk: remedies[0].Risk}}
+		}
 		f.Consequences = Consequences{Collector: collector, Controller: p.controllerDoes(e), Admission: admissionDoes(e)}
 		f.Cause = strings.Join([]string{n.Type.String(), text.Clip(e.APIVersion), text.Clip(e.Kind), fate, remedies[0].Summary}, " ")
 		if e.Mapping.Fit == kinds.LowerCase && e.State == graph.KindMisspelled {

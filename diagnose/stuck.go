@@ -152,6 +152,8 @@ func (s *search) follow(ctx context.Context, from *wait, n *graph.Node) {
 		} else {
 			s.found(blocker{wait: w, obstacle: heldByKubelet})
 		}
+	case n.Type.GroupKind != kinds.Pod && len(n.Finalizers) == 0:
+		s.unchecked("why the deletion of "+n.String()+" has not ended", errNoFinalizer)
 	}
 	switch {
 	case from != nil && from.node.Type.GroupKind == kinds.Namespace && n.Namespace == from.node.Name:

@@ -130,6 +130,12 @@ func newClue(p *pattern, found *values, before, line []byte) *Clue {
 		c.Service = string(m[2]) + "/" + string(m[1])
 	}
 	c.BadCertificate = bytes.Contains(line, []byte("x509: "))
+	if at := bytes.Index(line, []byte(" is invalid: ")); at >= 0 && p.kind == InvalidReference {
+		if name, quoted, earlier := lastValue(line[:at]); quoted {
+			kind, _, _ := lastValue(earlier)
+			c.Resource, c.Name = string(kind), string(name)
+		}
+	}
 	last, _, _ := lastValue(before)
 	switch first, second, ok := strings.Cut(string(last), "/"); {
 	case ok && p.kind == InvalidNamespace: // The OBJECT column of kubectl get events.

@@ -88,21 +88,42 @@ func BenchmarkShapes(b *testing.B) {
 	}
 }
 
+// findings returns the report on input, which must have an error.
+func findings(t *testing.T, input, format string) string {
+	var out strings.Builder
+	args := strings.Fields("kubectl-owners diagnose --local --assume-complete -f - -o " + format)
+	if code := Run(t.Context(), args, genericiooptions.IOStreams{In: strings.NewReader(input), Out: &out, ErrOut: io.Discard}); code != 1 {
+		t.Fatalf("exit %d", code)
+	}
+	return out.String()
+}
+
 func TestFindingsOfOneCauseAreAFewRows(t *testing.T) {
 	const n = 10000
 	input := graphOf(n, func(i int) []int { return []int{n + i} })
-	run := func(format string) string {
-		var out strings.Builder
-		args := strings.Fields("kubectl-owners diagnose --local --assume-complete -f - -o " + format)
-		if code := Run(t.Context(), args, genericiooptions.IOStreams{In: strings.NewReader(input), Out: &out, ErrOut: io.Discard}); code != 1 {
-			t.Fatalf("exit %d", code)
-		}
-		return out.String()
-	}
-	if text := run("text"); strings.Count(text, "\n") > 30 || !strings.Contains(text, "and 9999 more") {
+	if text := findings(t, input, "text"); strings.Count(text, "\n") > 30 || !strings.Contains(text, "and 9999 more") {
 		t.Errorf("the text is not folded:\n%.3000s", text)
 	}
-	if got := strings.Count(run("json"), `"rule": "owner-missing"`); got != n {
+	if got := strings.Count(findings(t, input, "json"), `"rule": "owner-missing"`); got != n {
 		t.Errorf("the JSON has %d findings", got)
+	}
+}
+
+func TestReportIsLinearInOneObjectsReferences(t *testing.T) {
+	size := func(references int) int {
+		input := graphOf(1, func(int) (owners []int) {
+			for owner := range references {
+				owners = append(owners, owner+1)
+			}
+			return owners
+		})
+		report := findings(t, input, "json")
+		if got := strings.Count(report, `"rule": "owner-missing"`); got != references {
+			t.Errorf("%d findings for %d references", got, references)
+		}
+		return len(report)
+	}
+	if small, large := size(200), size(600); large > 4*small {
+		t.Errorf("%d bytes, and %d for three times the references", small, large)
 	}
 }

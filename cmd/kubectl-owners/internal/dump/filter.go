@@ -13,12 +13,14 @@ const redaction = "***HIDDEN***"
 var (
 	logsStart     = []byte("==== START logs for ")
 	logsEnd       = []byte("==== END logs for ")
+	helmNotice    = regexp.MustCompile(`^(Pulled: |Digest: sha256:)\S+\s*$`)
 	bareRedaction = regexp.MustCompile(`(^\s*|": *)(\*\*\*HIDDEN\*\*\*)(,?\s*)$`)
 	errOpenLog    = errors.New("cut short inside a Pod's log")
 )
 
 // filter blanks the lines that are not part of any document: the Pod logs that kubectl
-// cluster-info dump prints between its lists, and separators in JSON. Line numbers stay right.
+// cluster-info dump prints between its lists, Helm's notice about a chart that it pulled, and
+// separators in JSON. Line numbers stay right.
 type filter struct {
 	in      *bufio.Reader
 	json    bool
@@ -63,6 +65,8 @@ func (f *filter) next() {
 		if ends {
 			f.inLog, f.tail, f.pending = !bytes.Contains(f.tail, logsEnd), f.tail[:0], newline
 		}
+	case starts && ends && f.line <= 2 && helmNotice.Match(piece):
+		f.pending = newline
 	case !f.json || !starts || !ends || len(piece) == 0:
 	case piece[0] == '-' && documentMarker.Match(piece):
 		f.pending = piece[len("---"):]

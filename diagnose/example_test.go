@@ -3,7 +3,10 @@ package diagnose_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"log"
+	"maps"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -42,4 +45,19 @@ func Example() {
 	// Output:
 	// owner-recreated: Secret/password will be deleted by the collector
 	// first remedy: safe
+}
+
+func Example_logs() {
+	const text = `E0101 sync.go:10] no matches for kind "Deployment" in version "v1"`
+	report, err := diagnose.Run(context.Background(), load(ownergraph.Query{NoSweep: true}), diagnose.Options{
+		Logs: maps.All(map[string]io.Reader{"operator.log": strings.NewReader(text)}),
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, f := range report.Findings {
+		fmt.Printf("%s:%d: %s: %s\n", f.File, f.Line, f.Rule, f.Message)
+	}
+	// Output:
+	// operator.log:1: owner-wrong-group: v1 has no kind Deployment; it is in apps/v1
 }

@@ -44,6 +44,9 @@ type Query struct {
 	// Namespace is where targets are; empty means everywhere. It never limits where owners are sought.
 	Namespace string
 	Direction Direction
+	// NoSweep makes a query without Targets and Selector load nothing but what is served. That is
+	// enough to diagnose logs, or a write that has not happened.
+	NoSweep bool
 }
 
 // Graph is the targets of a [Query] with their owners and dependents. It does not change, and is
@@ -57,7 +60,7 @@ func Load(ctx context.Context, src *Source, q Query) (*Graph, error) {
 	if !ok {
 		return nil, fmt.Errorf("unknown direction %q", q.Direction)
 	}
-	query := graph.Query{Namespace: q.Namespace, Selector: q.Selector, Direction: direction}
+	query := graph.Query{Namespace: q.Namespace, Selector: q.Selector, Direction: direction, NoSweep: q.NoSweep}
 	for _, t := range q.Targets {
 		query.Targets = append(query.Targets, graph.Target(t))
 	}

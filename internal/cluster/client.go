@@ -19,7 +19,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/klauspost/compress/gzhttp"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -43,7 +42,7 @@ type Client struct {
 	// ChunkSize is the most objects asked for at once; 0 asks for all.
 	ChunkSize int
 
-	http     *http.Client
+	link     *link
 	base     *url.URL
 	deadline time.Duration
 
@@ -58,23 +57,17 @@ func New(config *rest.Config) (*Client, error) {
 	config = rest.CopyConfig(config)
 	c := &Client{ChunkSize: DefaultChunkSize, deadline: cmp.Or(config.Timeout, DefaultDeadline)}
 	config.Timeout, config.UserAgent = 0, cmp.Or(config.UserAgent, "kubectl-owners")
-	if !config.DisableCompression {
-		// Unzipping is the largest cost of a sweep, and this library takes half the standard one's time.
-		config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-			return gzhttp.Transport(next, gzhttp.TransportEnableZstd(false))
-		})
-	}
 	var err error
 	if c.base, _, err = rest.DefaultServerUrlFor(config); err != nil {
 		return nil, err
 	}
-	c.http, err = rest.HTTPClientFor(config)
+	c.link, err = newLink(config)
 	return c, err
 }
 
 // Fresh returns a client on the same connections that remembers neither discovery nor failures.
 func (c *Client) Fresh() *Client {
-	return &Client{ChunkSize: c.ChunkSize, http: c.http, base: c.base, deadline: c.deadline}
+	return &Client{ChunkSize: c.ChunkSize, link: c.link, base: c.base, deadline: c.deadline}
 }
 
 type request struct {
@@ -93,6 +86,11 @@ func (e *DeadlineError) Error() string { return fmt.Sprintf("no answer within %s
 // do sends r and has read consume a successful response. It retries what may pass: 429, 5xx and
 // a response that breaks off. read must therefore start afresh on each call.
 func (c *Client) do(ctx context.Context, r request, read func(*http.Response) error) error {
+	// The wait for a slot is not the server's fault, so it comes before the deadline.
+	if err := c.link.slots.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer c.link.slots.Release(1)
 	ctx, cancel := context.WithTimeoutCause(ctx, c.deadline, &DeadlineError{c.deadline})
 	defer cancel()
 	for attempt, backoff := 1, firstBackoff; ; attempt, backoff = attempt+1, 2*backoff {
@@ -131,9 +129,8 @@ func (c *Client) attempt(ctx context.Context, r request, read func(*http.Respons
 	if r.review != nil {
 		req.Header.Set("Content-Type", runtime.ContentTypeJSON)
 	}
-	resp, err := c.http.Do(req)
+	resp, err := c.link.send(req)
 	if err != nil {
-		err = errors.Unwrap(err) // The URL adds nothing.
 		return brokeOff(err), err
 	}
 	defer func() { _ = resp.Body.Close() }()

@@ -45,7 +45,7 @@ func (e *Edge) relink(owner *Node) {
 			break
 		}
 	}
-	e.Owner, e.next, owner.first = owner, owner.first, e
+	e.attach(owner)
 }
 
 func (l *loader) unmappedState(e *Edge) (State, Lookup) {

@@ -19,7 +19,7 @@ type Graph struct {
 	Catalog *kinds.Catalog
 	Query   Query
 
-	// Targets are the objects that the query chose, sorted.
+	// Targets are the objects that the query chose, sorted unless it is a sweep.
 	Targets []*Node
 	// Scope is the targets, with the owners and dependents that the query's direction takes in.
 	Scope []*Node

@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
@@ -116,39 +115,44 @@ func (l *loader) tryList(ctx context.Context, scopes []scope) {
 		l.listed[s] = answer{}
 		return false
 	})
+	answers := l.request(ctx, scopes)
+	// Lists are taken in a fixed order, so that timing never shapes the graph. A cluster's Pods are
+	// as a rule the last to arrive, and the rest is built meanwhile.
+	if i := slices.Index(scopes, scope{typ: l.Catalog.Lookup(kinds.Pod)}); i >= 0 && l.Source.Info().Live {
+		scopes = slices.Concat(scopes[:i], scopes[i+1:], scopes[i:i+1])
+	}
+	for _, s := range scopes {
+		a := <-answers[s]
+		l.listed[s] = answer{source.Listing{Whole: a.Whole}, a.err}
+		l.nodes = slices.Grow(l.nodes, len(a.Objects))
+		for _, o := range a.Objects {
+			l.add(o)
+		}
+		if l.link(); len(a.Objects) > 0 {
+			l.foresee()
+		}
+	}
+}
+
+// request starts the lists. Each channel gets one answer, after Progress has been told of it.
+func (l *loader) request(ctx context.Context, scopes []scope) map[scope]chan answer {
+	answers := make(map[scope]chan answer, len(scopes))
+	for _, s := range scopes {
+		answers[s] = make(chan answer, 1)
+	}
 	var mu sync.Mutex
 	l.progress.total += len(scopes)
-	answers := source.Each(scopes, func(s scope) (a answer) {
-		a.Listing, a.err = l.Source.List(ctx, s.selection())
+	go source.Each(scopes, func(s scope) (none struct{}) {
+		listing, err := l.early.list(ctx, s)
 		mu.Lock()
 		defer mu.Unlock()
 		if l.progress.done++; l.Query.Progress != nil {
 			l.Query.Progress(l.progress.done, l.progress.total)
 		}
-		return a
+		answers[s] <- answer{listing, err}
+		return none
 	})
-	total := 0
-	for _, a := range answers {
-		total += len(a.Objects)
-	}
-	l.reserve(total)
-	for i, a := range answers {
-		l.listed[scopes[i]] = answer{source.Listing{Whole: a.Whole}, a.err}
-		for _, o := range a.Objects {
-			l.add(o)
-		}
-	}
-	l.link()
-}
-
-// reserve makes room for n more nodes at once, since growing by steps would double the peak memory.
-func (l *loader) reserve(n int) {
-	if n > len(l.nodes) {
-		l.nodes = slices.Grow(l.nodes, n)
-		larger := make(map[types.UID]*Node, len(l.byUID)+n)
-		maps.Copy(larger, l.byUID)
-		l.byUID = larger
-	}
+	return answers
 }
 
 func (l *loader) noteFailedGroups() {

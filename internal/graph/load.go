@@ -18,7 +18,7 @@ type loader struct {
 	*Graph
 	early        *prefetcher
 	linked       int                      // nodes[:linked] have their edges' Owner set
-	waiting      map[types.UID][]*Edge    // edges whose UID no node holds yet
+	waiting      map[types.UID]*Edge      // lists of the edges whose UID no node holds yet
 	unindexed    map[*object.Object]*Node // objects of files with no UID, or with another's
 	listed       map[scope]answer
 	fetched      map[source.Key]fetchResult
@@ -48,7 +48,7 @@ func Load(ctx context.Context, src source.Source, q Query) (*Graph, error) {
 			Source: src, Catalog: catalog, Query: q, Gaps: slices.Clone(src.Info().Gaps), Exhaustive: !q.Filter.Narrows(),
 			Unlisted: map[*kinds.Type]error{}, byUID: map[types.UID]*Node{},
 		},
-		early: early, waiting: map[types.UID][]*Edge{}, unindexed: map[*object.Object]*Node{}, listed: map[scope]answer{},
+		early: early, waiting: map[types.UID]*Edge{}, unindexed: map[*object.Object]*Node{}, listed: map[scope]answer{},
 		fetched: map[source.Key]fetchResult{}, mappings: map[typeName]*Resolution{},
 		witnesses: map[*Resolution]source.Key{}, noted: map[source.Gap]bool{}, sweptBelow: map[string]bool{},
 	}
@@ -68,7 +68,9 @@ func Load(ctx context.Context, src source.Source, q Query) (*Graph, error) {
 	l.followDeletions(ctx)
 	l.settle(ctx)
 	l.noteUnknownOwners()
-	slices.SortFunc(l.Targets, Compare)
+	if !q.Sweeps() {
+		slices.SortFunc(l.Targets, Compare)
+	}
 	return l.Graph, ctx.Err()
 }
 
@@ -106,25 +108,32 @@ var unresolved = Resolution{State: Unknown}
 
 // link joins the new nodes to their owners and dependents, by UID alone as the collector's graph does.
 func (l *loader) link() {
-	attach := func(e *Edge, owner *Node) { e.Owner, e.next, owner.first = owner, owner.first, e }
+	var owner *Node // Neighbours in a list often share one.
 	for _, n := range l.nodes[l.linked:] {
-		if len(l.waiting) > 0 && l.byUID[n.UID] == n {
-			for _, e := range l.waiting[n.UID] {
-				attach(e, n)
+		if first := l.waiting[n.UID]; first != nil && l.byUID[n.UID] == n {
+			for e := first; e != nil; {
+				next := e.next
+				e.attach(n)
+				e = next
 			}
 			delete(l.waiting, n.UID)
 		}
 		for i := range n.Owners {
 			e := &n.Owners[i]
-			if owner := l.byUID[e.UID]; owner != nil {
-				attach(e, owner)
+			if owner == nil || owner.UID != e.UID {
+				owner = l.byUID[e.UID]
+			}
+			if owner != nil {
+				e.attach(owner)
 			} else {
-				l.waiting[e.UID] = append(l.waiting[e.UID], e)
+				e.next, l.waiting[e.UID] = l.waiting[e.UID], e
 			}
 		}
 	}
 	l.linked = len(l.nodes)
 }
+
+func (e *Edge) attach(owner *Node) { e.Owner, e.next, owner.first = owner, owner.first, e }
 
 func (l *loader) target(n *Node) {
 	if n.IsTarget() {

@@ -3,6 +3,7 @@ package graph
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -12,12 +13,17 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
 )
 
-// prefetcher walks up from named targets of built-in kinds while discovery is on its way. It only
-// saves round trips: an answer is used if the server's own catalog leads to the same URL.
+// certainGroups have served the same types at v1 since before Kubernetes 1.21, and hold most objects.
+var certainGroups = []string{"", "apps", "rbac.authorization.k8s.io"}
+
+// prefetcher reads built-in kinds while discovery is on its way. It only saves round trips: an
+// answer is used if the server's own catalog leads to the same URL.
 type prefetcher struct {
-	src     source.Source
+	src source.Source
+
 	mu      sync.Mutex
-	answers map[address]func() (*object.Object, error)
+	objects map[address]func() (*object.Object, error) // nil if no target is named
+	lists   map[address]func() (source.Listing, error) // each is handed out once
 }
 
 type address struct {
@@ -33,54 +39,76 @@ func addressOf(key source.Key) address {
 	return a
 }
 
-// prefetch returns nil where there is nothing to gain.
 func prefetch(ctx context.Context, src source.Source, q Query) *prefetcher {
-	if _, laidOver := src.(*source.Overlay); laidOver || !src.Info().Live || !q.Named() || q.Namespace == "" {
-		return nil
+	p := &prefetcher{src: src, lists: map[address]func() (source.Listing, error){}}
+	if _, laidOver := src.(*source.Overlay); laidOver || !src.Info().Live {
+		return p
 	}
-	p := &prefetcher{src: src, answers: map[address]func() (*object.Object, error){}}
-	var walk func(t *kinds.Type, name string)
-	walk = func(t *kinds.Type, name string) {
-		wait, first := p.answer(ctx, source.Key{Type: t, Namespace: q.Namespace, Name: name})
-		if !first {
-			return
-		}
-		if o, err := wait(); err == nil && q.Direction == Up {
-			for _, ref := range o.Refs {
-				if t := kinds.Builtin().Lookup(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()); t != nil {
-					go walk(t, ref.Name)
+	if q.Named() && q.Namespace != "" {
+		p.objects = map[address]func() (*object.Object, error){}
+		for _, target := range q.Targets[:min(len(q.Targets), source.Concurrency)] {
+			go func() {
+				if t, err := kinds.Builtin().Parse(target.Type); err == nil {
+					p.walkUp(ctx, q, t, target.Name)
 				}
-			}
+			}()
 		}
 	}
-	for _, target := range q.Targets[:min(len(q.Targets), source.Concurrency)] {
+	// A name may be mistyped, so only a sweep starts on the whole cluster.
+	near := q.Near && q.Named() && q.Namespace != "" && q.Direction != Up
+	if (q.Sweeps() || near) && !q.Filter.Narrows() {
+		p.mu.Lock() // Discovery need not wait for the built-in catalog to be decoded, but list must.
 		go func() {
-			if t, err := kinds.Builtin().Parse(target.Type); err == nil {
-				walk(t, target.Name)
-			}
+			defer p.mu.Unlock()
+			p.startLists(ctx, q.Namespace, near || q.Namespace == "")
 		}()
 	}
 	return p
 }
 
-// answer returns a function that waits for the one GET of key, and whether this call set it up.
-func (p *prefetcher) answer(ctx context.Context, key source.Key) (wait func() (*object.Object, error), first bool) {
+func (p *prefetcher) walkUp(ctx context.Context, q Query, t *kinds.Type, name string) {
+	wait, first := p.object(ctx, source.Key{Type: t, Namespace: q.Namespace, Name: name})
+	if !first {
+		return
+	}
+	if o, err := wait(); err == nil && q.Direction == Up {
+		for _, ref := range o.Refs {
+			if t := kinds.Builtin().Lookup(schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()); t != nil {
+				go p.walkUp(ctx, q, t, ref.Name)
+			}
+		}
+	}
+}
+
+// object returns a function that waits for the one GET of key, and whether this call set it up.
+func (p *prefetcher) object(ctx context.Context, key source.Key) (wait func() (*object.Object, error), first bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if wait, ok := p.answers[addressOf(key)]; ok {
+	if wait, ok := p.objects[addressOf(key)]; ok {
 		return wait, false
 	}
 	wait = sync.OnceValues(func() (*object.Object, error) { return p.src.Get(ctx, key, object.Metadata) })
-	p.answers[addressOf(key)] = wait
+	p.objects[addressOf(key)] = wait
 	return wait, true
 }
 
-// get reads an object's metadata, sharing the request with the prefetcher.
-func (l *loader) get(ctx context.Context, key source.Key) (*object.Object, error) {
-	if l.early == nil {
-		return l.Source.Get(ctx, key, object.Metadata)
+func (p *prefetcher) startLists(ctx context.Context, namespace string, clusterScoped bool) {
+	for _, t := range kinds.Builtin().Types {
+		if t.Collected && slices.Contains(certainGroups, t.Group) && (t.Namespaced || clusterScoped) {
+			a := addressOf(source.Key{Type: t, Namespace: namespace})
+			wait := sync.OnceValues(func() (source.Listing, error) { return p.src.List(ctx, scope{t, a.namespace}.selection()) })
+			p.lists[a] = wait
+			go func() { _, _ = wait() }() // list takes the answer.
+		}
 	}
-	wait, _ := l.early.answer(ctx, key)
+}
+
+// get reads an object's metadata.
+func (p *prefetcher) get(ctx context.Context, key source.Key) (*object.Object, error) {
+	if p.objects == nil {
+		return p.src.Get(ctx, key, object.Metadata)
+	}
+	wait, _ := p.object(ctx, key)
 	o, err := wait()
 	if err != nil {
 		return nil, err
@@ -88,4 +116,21 @@ func (l *loader) get(ctx context.Context, key source.Key) (*object.Object, error
 	retyped := *o
 	retyped.Type = key.Type
 	return &retyped, nil
+}
+
+// list reads the metadata of a scope's objects.
+func (p *prefetcher) list(ctx context.Context, s scope) (source.Listing, error) {
+	a := addressOf(source.Key{Type: s.typ, Namespace: s.namespace})
+	p.mu.Lock()
+	wait := p.lists[a]
+	delete(p.lists, a)
+	p.mu.Unlock()
+	if wait == nil {
+		return p.src.List(ctx, s.selection())
+	}
+	listing, err := wait()
+	for _, o := range listing.Objects {
+		o.Type = s.typ
+	}
+	return listing, err
 }

@@ -33,8 +33,8 @@ type Query struct {
 	Targets []Target
 	// Objects are further targets, already read from the source.
 	Objects []*object.Object
-	// Empty asks for no target at all, only the catalog.
-	Empty bool
+	// NoSweep makes a query with no targets load only the catalog.
+	NoSweep bool
 	// Namespace is where targets are; empty means everywhere. It never limits where owners are.
 	Namespace string
 	Selector  labels.Selector
@@ -46,13 +46,16 @@ type Query struct {
 	Near bool
 	// Contents takes the contents of a Namespace or CRD as dependents even if it is not terminating.
 	Contents bool
+	// Foresee, if set, is told of some of the targets' owners and dependents while lists are still
+	// on their way, so that the caller can start to read them. It may be told twice.
+	Foresee func(*object.Object)
 	// Progress, if set, is told how many lists have ended and begun. Calls do not overlap.
 	Progress func(done, total int)
 }
 
 // Sweeps reports whether every object in the namespace is a target.
 func (q Query) Sweeps() bool {
-	return !q.Empty && len(q.Targets)+len(q.Objects) == 0 && q.Selector == nil
+	return !q.NoSweep && len(q.Targets)+len(q.Objects) == 0 && q.Selector == nil
 }
 
 // Named reports whether each target was named.
@@ -114,7 +117,7 @@ type answer struct {
 // fetch uses a GET where the selection names one object, because a caller may have only that verb.
 func (l *loader) fetch(ctx context.Context, s source.Selection) (a answer) {
 	if s.Name != "" && (s.Namespace != "" || !s.Type.Namespaced) {
-		o, err := l.get(ctx, source.Key{Type: s.Type, Namespace: s.Namespace, Name: s.Name})
+		o, err := l.early.get(ctx, source.Key{Type: s.Type, Namespace: s.Namespace, Name: s.Name})
 		if err != nil {
 			return answer{err: err}
 		}
@@ -176,6 +179,7 @@ func (l *loader) sweep(ctx context.Context) error {
 	}
 	<-eventsDone
 	<-found
+	l.Targets, l.Scope = slices.Grow(l.Targets, len(l.nodes)), slices.Grow(l.Scope, len(l.nodes))
 	for _, n := range l.nodes {
 		l.target(n)
 	}

@@ -19,16 +19,22 @@ func (l *loader) resolve(ctx context.Context, nodes []*Node) {
 	for len(nodes) > 0 && ctx.Err() == nil {
 		var doubtful []*Edge
 		var owners []*Node
+		var last *Edge // the last that needed no request
 		for _, n := range nodes {
 			if n.marks&markResolved != 0 {
 				continue
 			}
 			n.marks |= markResolved
 			for i := range n.Owners {
-				if e := &n.Owners[i]; !l.resolveListed(e) {
+				switch e := &n.Owners[i]; {
+				case last != nil && last.Ref == e.Ref && last.Owner == e.Owner && len(n.Owners) == 1 && n.CanReach(e.Owner):
+					e.Resolution = last.Resolution // Neighbours in a list often share a reference.
+				case !l.resolveListed(e):
 					doubtful = append(doubtful, e)
-				} else if e.Owner.marks&markResolved == 0 && !e.Owner.InScope() {
-					owners = append(owners, e.Owner)
+				default:
+					if last = e; e.Owner.marks&markResolved == 0 && !e.Owner.InScope() {
+						owners = append(owners, e.Owner)
+					}
 				}
 			}
 		}
@@ -147,7 +153,7 @@ type getResult struct {
 
 func (l *loader) getAll(ctx context.Context, keys []source.Key) []getResult {
 	return source.Each(keys, func(key source.Key) (r getResult) {
-		r.object, r.err = l.get(ctx, key)
+		r.object, r.err = l.early.get(ctx, key)
 		return r
 	})
 }

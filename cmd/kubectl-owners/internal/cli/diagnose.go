@@ -94,7 +94,7 @@ func (f *diagnoseFlags) run(ctx context.Context, a *app, args []string) error {
 		return err
 	}
 	q := in.query
-	q.Targets, q.Selector, q.Direction, q.Empty = targets, selector, direction(f.direction), q.Empty || f.logs != nil
+	q.Targets, q.Selector, q.Direction, q.NoSweep = targets, selector, direction(f.direction), q.NoSweep || f.logs != nil
 	if len(targets) == 0 && selector == nil {
 		q.Objects = in.manifests
 	}

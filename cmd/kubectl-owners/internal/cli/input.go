@@ -103,7 +103,7 @@ func (f *inputFlags) connect(ctx context.Context, a *app, in *input, files sourc
 		return err
 	}
 	in.source, in.manifests = overlay, overlay.Manifests
-	in.query.Empty = true // The manifests stand in for a sweep, even if the cluster serves none of them.
+	in.query.NoSweep = true // The manifests stand in for a sweep, even if the cluster serves none of them.
 	return nil
 }
 
@@ -116,10 +116,15 @@ func (f *inputFlags) needFiles() error {
 }
 
 func (in *input) load(ctx context.Context, q graph.Query) (*graph.Graph, error) {
-	listing := in.app.startProgress("listing types", 0)
-	defer listing.stop()
-	q.Progress = listing.set
+	defer in.app.startListing(&q).stop()
 	return graph.Load(ctx, in.source, q)
+}
+
+// startListing shows the progress of q's lists.
+func (a *app) startListing(q *graph.Query) *progress {
+	listing := a.startProgress("listing types", 0)
+	q.Progress = listing.set
+	return listing
 }
 
 // public returns g as package diagnose takes it.

@@ -142,11 +142,11 @@ func (f *rbacFlags) run(ctx context.Context, a *app, args []string) error {
 	unplaced := *a.config.Namespace == "" && !f.input.allNamespaces
 	switch {
 	case f.owner+f.dependent != "":
-		if q.Empty = true; unplaced {
+		if q.NoSweep = true; unplaced {
 			q.Namespace = cmp.Or(q.Namespace, home, "default")
 		}
 	case len(targets) > 0:
-	case q.Empty:
+	case q.NoSweep:
 		q.Objects = in.manifests
 	default:
 		if unplaced && !f.input.local {

@@ -62,12 +62,10 @@ func (f *treeFlags) run(ctx context.Context, a *app, args []string) error {
 	q := in.query
 	q.Targets, q.Direction, q.Near = targets, direction(f.direction), !f.input.allNamespaces && !f.input.local
 	q.Namespace = cmp.Or(*a.config.Namespace, q.Namespace) // With -A too, -n says where the target is.
-	g, err := in.load(ctx, q)
-	if err != nil {
-		return err
-	}
 	f.options.Labels = f.columns.AllLabels || len(f.columns.Labels) > 0
-	t, err := tree.Build(ctx, g, f.options)
+	listing := a.startListing(&q)
+	t, err := tree.Build(ctx, in.source, q, f.options)
+	listing.stop()
 	if err != nil {
 		return err
 	}

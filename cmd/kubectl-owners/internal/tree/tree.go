@@ -9,15 +9,10 @@ import (
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
-	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
 	"github.com/kubectl-owners/kubectl-owners/ownergraph"
 )
-
-// listAbove is the number of drawn objects of one type and namespace above which one list is
-// lighter on the server than a GET for each.
-const listAbove = 8 * source.Concurrency
 
 // Tree is the JSON form of the command's output.
 type Tree struct {
@@ -73,8 +68,18 @@ type builder struct {
 	drawn   map[*graph.Edge]bool
 }
 
-// Build walks from the graph's one target.
-func Build(ctx context.Context, g *graph.Graph, opts Options) (*Tree, error) {
+// Build loads the graph of q's one target, and walks from that.
+func Build(ctx context.Context, src source.Source, q graph.Query, opts Options) (*Tree, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	details := &details{src: src, opts: opts, reads: map[source.Key]read{}}
+	if opts.Depth == 0 { // Otherwise a relative may not be drawn.
+		q.Foresee = func(o *object.Object) { details.start(ctx, o) }
+	}
+	g, err := graph.Load(ctx, src, q)
+	if err != nil {
+		return nil, err
+	}
 	b := builder{graph: g, index: map[*graph.Node]int{}, unseen: map[diagnose.Object]int{}, drawn: map[*graph.Edge]bool{}}
 	b.Tree = Tree{Version: "v1", Findings: []diagnose.Finding{}, Unchecked: []diagnose.Unchecked{}, Nodes: []Node{}, Edges: []Edge{}}
 	for _, gap := range slices.Concat(g.Gaps, g.Uncollected()) {
@@ -94,7 +99,7 @@ func Build(ctx context.Context, g *graph.Graph, opts Options) (*Tree, error) {
 		}
 		b.addAsides(above)
 	}
-	b.readDetails(ctx, opts)
+	b.addDetails(ctx, details)
 	return &b.Tree, ctx.Err()
 }
 
@@ -200,58 +205,4 @@ func timestamp(unix int64) time.Time {
 		return time.Time{}
 	}
 	return time.Unix(unix, 0).UTC()
-}
-
-// hasStatus is false for the built-in types that have none, Secrets among them.
-func hasStatus(t *kinds.Type) bool {
-	return slices.Contains(t.Subresources, "status") || !kinds.Builtin().HasGroup(t.Group)
-}
-
-// readDetails fills in readiness and labels, which the graph does not hold.
-func (b *builder) readDetails(ctx context.Context, opts Options) {
-	var wanted []int
-	counts := map[source.Key]int{}
-	for i, n := range b.objects {
-		if n != nil && !b.Nodes[i].Aside && (opts.Labels || len(opts.ConditionTypes) > 0 && hasStatus(n.Type)) {
-			wanted = append(wanted, i)
-			counts[source.Key{Type: n.Type, Namespace: n.Namespace}]++
-		}
-	}
-	listed := map[source.Key]*object.Object{}
-	for key, count := range counts {
-		if count > listAbove {
-			listing, _ := b.graph.Source.List(ctx, source.Selection{Type: key.Type, Namespace: key.Namespace, Depth: object.Summary}) // The GETs follow if it fails.
-			for _, o := range listing.Objects {
-				listed[source.KeyOf(o)] = o
-			}
-		}
-	}
-	for k, err := range source.Each(wanted, func(i int) (err error) {
-		key := source.KeyOf(b.objects[i].Object)
-		o := listed[key]
-		if o == nil {
-			if o, err = b.graph.Source.Get(ctx, key, object.Summary); err != nil {
-				return err
-			}
-		}
-		return b.Nodes[i].fill(o, opts)
-	}) {
-		if err != nil && !errors.Is(err, source.ErrAbsent) {
-			b.Unchecked = append(b.Unchecked, diagnose.Unchecked{What: "the status of " + b.Nodes[wanted[k]].Object.String(), Reason: source.Reason(err)})
-		}
-	}
-}
-
-func (n *Node) fill(o *object.Object, opts Options) (err error) {
-	conditions := o.Conditions()
-	for _, wanted := range opts.ConditionTypes {
-		if i := slices.IndexFunc(conditions, func(c object.Condition) bool { return c.Type == wanted }); i >= 0 {
-			n.Ready, n.Reason = conditions[i].Status, conditions[i].Reason
-			break
-		}
-	}
-	if opts.Labels {
-		n.Labels, err = o.Labels()
-	}
-	return err
 }

@@ -13,8 +13,10 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
 )
 
-// certainGroups have served the same types at v1 since before Kubernetes 1.21, and hold most objects.
-var certainGroups = []string{"", "apps", "rbac.authorization.k8s.io"}
+// certainGroups serve each of their built-in types at v1 from Kubernetes 1.21 on, so no early list is wasted.
+var certainGroups = []string{
+	"", "apps", "batch", "policy", "rbac.authorization.k8s.io", "discovery.k8s.io", "coordination.k8s.io", "apiextensions.k8s.io",
+}
 
 // prefetcher reads built-in kinds while discovery is on its way. It only saves round trips: an
 // answer is used if the server's own catalog leads to the same URL.

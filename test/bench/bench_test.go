@@ -3,6 +3,7 @@ package bench
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,7 +15,8 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/test/internal/lab"
 )
 
-const pairs = 5
+// A pair of short runs is repeated more often, because one collection of the server's heap doubles a run.
+const few, many = 5, 31
 
 func build(b *testing.B, name string) string {
 	path := filepath.Join(b.TempDir(), name)
@@ -36,7 +38,16 @@ func measure(b *testing.B, cmd *exec.Cmd, kubeconfig string) (seconds, mib float
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
-// BenchmarkCluster reports medians of runs taken in turns, after one pair that warms the caches.
+func medians(b *testing.B, kubeconfig string, command func() *exec.Cmd) (seconds, mib float64) {
+	times, peaks := make([]float64, few), make([]float64, few)
+	for i := range few {
+		times[i], peaks[i] = measure(b, command(), kubeconfig)
+	}
+	return median(times), median(peaks)
+}
+
+// BenchmarkCluster reports medians over pairs of runs, after one pair that warms the caches. A
+// seeded coin picks who goes first, so that the server's collections cannot fall in step with one side.
 func BenchmarkCluster(b *testing.B) {
 	c := lab.Start(b, lab.Options{})
 	fill(b, c)
@@ -48,15 +59,16 @@ func BenchmarkCluster(b *testing.B) {
 	for _, row := range []struct {
 		name         string
 		roundTrip    time.Duration
+		pairs        int
 		ours, theirs string
 	}{
-		{"sweep/40ms/discard", far, "diagnose -A", discard},
-		{"sweep/0ms/discard", 0, "diagnose -A", discard},
-		{"sweep/40ms/check-ownerreferences", far, "diagnose -A", checker},
-		{"sweep/0ms/check-ownerreferences", 0, "diagnose -A", checker},
-		{"tree/760/kubectl-tree", far, "tree deployment/app-500 -n small", "kubectl-tree deployment app-500 -n small"},
-		{"tree/10000/kubectl-tree", far, "tree deployment/app-0 -n large", "kubectl-tree deployment app-0 -n large"},
-		{"up/kubectl-get", far, "diagnose pod/app-500-2-0 -n small --direction up", "kubectl get pod app-500-2-0 -n small"},
+		{"sweep/40ms/discard", far, many, "diagnose -A", discard},
+		{"sweep/0ms/discard", 0, many, "diagnose -A", discard},
+		{"sweep/40ms/check-ownerreferences", far, few, "diagnose -A", checker},
+		{"sweep/0ms/check-ownerreferences", 0, few, "diagnose -A", checker},
+		{"tree/760/kubectl-tree", far, many, "tree deployment/app-500 -n small", "kubectl-tree deployment app-500 -n small"},
+		{"tree/10000/kubectl-tree", far, few, "tree deployment/app-0 -n large", "kubectl-tree deployment app-0 -n large"},
+		{"up/kubectl-get", far, many, "diagnose pod/app-500-2-0 -n small --direction up", "kubectl get pod app-500-2-0 -n small"},
 	} {
 		peer := strings.Fields(row.theirs)
 		if _, err := exec.LookPath(peer[0]); err != nil && peer[0] != "kubectl" {
@@ -65,11 +77,14 @@ func BenchmarkCluster(b *testing.B) {
 		}
 		b.Run(row.name, func(b *testing.B) {
 			kubeconfig := away(b, c, row.roundTrip)
-			samples := map[string][]float64{}
-			for i := range pairs + 1 {
-				seconds, mib := measure(b, c.Command(b, meter, append([]string{lab.Plugin(b)}, strings.Fields(row.ours)...)...), kubeconfig)
-				peerSeconds, peerMiB := measure(b, c.Command(b, meter, peer...), kubeconfig)
-				for unit, value := range map[string]float64{"s": seconds, "MiB": mib, "peer-s": peerSeconds, "peer-MiB": peerMiB, "x-speed": peerSeconds / seconds} {
+			commands := [][]string{append([]string{lab.Plugin(b)}, strings.Fields(row.ours)...), peer}
+			samples, coin := map[string][]float64{}, rand.New(rand.NewPCG(1, 2))
+			for i := range row.pairs + 1 {
+				var seconds, mib [2]float64
+				for _, side := range coin.Perm(2) {
+					seconds[side], mib[side] = measure(b, c.Command(b, meter, commands[side]...), kubeconfig)
+				}
+				for unit, value := range map[string]float64{"s": seconds[0], "MiB": mib[0], "peer-s": seconds[1], "peer-MiB": mib[1], "x-speed": seconds[1] / seconds[0]} {
 					if i > 0 {
 						samples[unit] = append(samples[unit], value)
 					}

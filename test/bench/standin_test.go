@@ -77,13 +77,9 @@ func BenchmarkStandIn(b *testing.B) {
 	peak := map[int]float64{}
 	for _, objects := range []int{small, large} {
 		lab.WriteKubeconfig(b, kubeconfig, &rest.Config{Host: standIn(b, objects).URL})
-		var times, peaks []float64
-		for range pairs {
-			seconds, mib := measure(b, exec.Command(meter, lab.Plugin(b), "diagnose", "-A"), kubeconfig)
-			times, peaks = append(times, seconds), append(peaks, mib)
-		}
-		peak[objects] = median(peaks)
-		b.ReportMetric(median(times), fmt.Sprint("s@", objects))
+		seconds, mib := medians(b, kubeconfig, func() *exec.Cmd { return exec.Command(meter, lab.Plugin(b), "diagnose", "-A") })
+		peak[objects] = mib
+		b.ReportMetric(seconds, fmt.Sprint("s@", objects))
 		b.ReportMetric(peak[objects], fmt.Sprint("MiB@", objects))
 	}
 	b.ReportMetric(0, "ns/op")

@@ -28,7 +28,7 @@ func quoteLength(text []byte) int {
 		return 0
 	}
 	for _, quote := range quotes {
-		if len(text) >= len(quote) && string(text[:len(quote)]) == quote {
+		if text[0] == quote[0] && len(text) >= len(quote) && string(text[:len(quote)]) == quote {
 			return len(quote)
 		}
 	}

@@ -1,7 +1,6 @@
 package logscan
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"html"
@@ -153,19 +152,4 @@ func FuzzScan(f *testing.F) {
 		}
 		t.Error("the last line was missed")
 	})
-}
-
-func BenchmarkScan(b *testing.B) {
-	const ordinary = `{"level":"info","ts":"2026-01-01T13:00:00Z","msg":"reconciled","controllerKind":"Widget","namespace":"a","name":"main","reconcileID":"7f3c"}` + "\n"
-	failure := `{"level":"error","ts":"2026-01-01T13:00:00Z","controllerKind":"Widget","namespace":"a","name":"main",` + inJSON(refusal)[1:] + "\n"
-	for name, unit := range map[string]string{"one error in 100 lines": strings.Repeat(ordinary, 99) + failure, "only errors": failure} {
-		b.Run(name, func(b *testing.B) {
-			log := bytes.Repeat([]byte(unit), 64<<20/len(unit))
-			b.SetBytes(int64(len(log)))
-			b.ReportAllocs()
-			for b.Loop() {
-				scan(b, bytes.NewReader(log))
-			}
-		})
-	}
 }

@@ -8,7 +8,6 @@ import (
 	"io"
 	"maps"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -189,36 +188,4 @@ func FuzzRead(f *testing.F) {
 		}
 		_, _ = source.NewFiles(d, source.FilesOptions{}) // It must not panic.
 	})
-}
-
-// BenchmarkRead shows that time and memory follow the number of objects, each of 5 kB here.
-func BenchmarkRead(b *testing.B) {
-	for _, n := range []int{10_000, 100_000} {
-		b.Run(fmt.Sprint(n), func(b *testing.B) {
-			var d source.Dump
-			for b.Loop() {
-				in, out := io.Pipe()
-				go func() {
-					padding := strings.Repeat(`{"name":"SETTING","value":"0123456789abcdef0123456789abcdef"},`, 78)
-					_, _ = io.WriteString(out, `{"apiVersion":"v1","items":[`)
-					for i := range n {
-						_, _ = fmt.Fprintf(out, `%s{"apiVersion":"v1","kind":"Pod","metadata":{"name":"pod-%d","namespace":"a","uid":"%036[2]d",`+
-							`"ownerReferences":[{"apiVersion":"apps/v1","kind":"ReplicaSet","name":"r%d","uid":"%036[3]d"}]},"spec":{"env":[%s{}]}}`, ","[:min(i, 1)], i, i/10, padding)
-					}
-					_, _ = io.WriteString(out, `],"kind":"List"}`)
-					_ = out.Close()
-				}()
-				var err error
-				if d, err = readStream(in); err != nil || len(d.Objects) != n {
-					b.Fatal(len(d.Objects), err)
-				}
-			}
-			var memory runtime.MemStats
-			runtime.GC()
-			runtime.ReadMemStats(&memory)
-			b.ReportMetric(float64(memory.HeapAlloc)/float64(len(d.Objects)), "heap-bytes/object")
-			b.ReportMetric(float64(memory.Sys)/(1<<20), "peak-MiB")
-			runtime.KeepAlive(d)
-		})
-	}
 }

@@ -17,7 +17,7 @@ import (
 )
 
 // zippedBuffer is large because HTTP/2 answers each read of a body with a write of its own.
-const zippedBuffer = 256 << 10
+const zippedBuffer = 64 << 10
 
 // link keeps every request on one HTTP/2 connection: each further one costs two round trips.
 type link struct {

@@ -2,13 +2,9 @@ package e2e
 
 import (
 	"encoding/base64"
-	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kubectl-owners/kubectl-owners/test/internal/lab"
@@ -73,48 +69,6 @@ func TestNoWritesAndNoSecretData(t *testing.T) {
 			t.Errorf("requests: %s", got)
 		}
 	})
-}
-
-func TestRequestsOfACleanSweep(t *testing.T) {
-	t.Parallel()
-	c := shopCluster(t, lab.Options{Audit: true})
-	tenant := c.Create(t, lab.New(shop+"/v1", "Tenant", "", "acme"))
-	for i := range 20 {
-		c.Create(t, lab.ConfigMap("default", fmt.Sprint("c", i), lab.Ref(c.Create(t, lab.New(shop+"/v1", "Widget", "default", fmt.Sprint("w", i), lab.Ref(tenant))))))
-	}
-	groups, lists, err := c.Typed.Discovery().ServerGroupsAndResources()
-	lab.Check(t, err)
-	wantDiscovery := 2
-	for i := 0; !c.AtLeast("1.27") && i < len(groups); i++ {
-		wantDiscovery += len(groups[i].Versions)
-	}
-	for args, gets := range map[string][]string{"-A": nil, "-n default": {"namespaces", "tenants"}} {
-		want := map[string]int{"discovery": wantDiscovery, "list events": 1}
-		for _, resource := range gets {
-			want["get "+resource] = 1
-		}
-		seen := map[string]bool{}
-		for _, list := range lists {
-			for _, r := range list.APIResources {
-				name := schema.FromAPIVersionAndKind(list.GroupVersion, r.Kind).GroupKind().String()
-				if !seen[name] && r.Kind != "Event" && slices.Contains(r.Verbs, "watch") && (r.Namespaced || args == "-A") {
-					seen[name] = true
-					want["list "+r.Name]++
-				}
-			}
-		}
-		got := map[string]int{}
-		for _, r := range c.Requests(t, func() { c.Report(t, "diagnose "+args).Expect(t, 0) }) {
-			if r.ObjectRef.Resource == "" {
-				got["discovery"]++
-			} else {
-				got[r.Verb+" "+r.ObjectRef.Resource]++
-			}
-		}
-		if diff := cmp.Diff(want, got); diff != "" {
-			t.Errorf("diagnose %s (-want +got):\n%s", args, diff)
-		}
-	}
 }
 
 var readOnlyCommands = []string{

@@ -68,7 +68,9 @@ func TestFaultsOnTheWire(t *testing.T) {
 	cutShort := func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
 		whole := httptest.NewRecorder()
 		pass.ServeHTTP(whole, r)
-		w.Header().Set("Content-Type", whole.Header().Get("Content-Type"))
+		for _, name := range []string{"Content-Type", "Content-Encoding"} {
+			w.Header()[name] = whole.Header()[name]
+		}
 		_, _ = w.Write(whole.Body.Bytes()[:whole.Body.Len()/2])
 	}
 	for name, fault := range map[string]func(http.ResponseWriter, *http.Request, http.Handler){
@@ -98,6 +100,25 @@ func TestFaultsOnTheWire(t *testing.T) {
 			})
 		}
 	}
+
+	t.Run("a zipped list, whole and cut short", func(t *testing.T) {
+		// The server zips only answers of more than 128 KiB.
+		large := lab.ConfigMap(c.Namespace(t, "large"), "large", lab.Ref(c.Create(t, lab.New("v1", "Secret", "large", "owner")), lab.Kind("secrets")))
+		large.SetAnnotations(map[string]string{"padding": strings.Repeat("x", 200<<10)})
+		c.Create(t, large)
+		defer func() { lab.Check(t, c.Client.Delete(t.Context(), large)) }()
+		zipped := func(answer func(http.ResponseWriter, *http.Request, http.Handler)) string {
+			return through(t, c, "/configmaps", func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
+				r.Header.Set("Accept-Encoding", "gzip")
+				if answer(w, r, pass); w.Header().Get("Content-Encoding") != "gzip" {
+					t.Error("the server did not zip the list")
+				}
+			})
+		}
+		whole := zipped(func(w http.ResponseWriter, r *http.Request, pass http.Handler) { pass.ServeHTTP(w, r) })
+		c.Report(t, "diagnose -n large"+whole).Expect(t, 1, "owner-kind-misspelled ConfigMap/large")
+		lab.Says(t, fmt.Sprint(c.Report(t, "diagnose -n large"+zipped(cutShort)).Expect(t, 3).Unchecked), "configmaps in namespace large", "unexpected EOF")
+	})
 
 	t.Run("a server that sends only JSON", func(t *testing.T) {
 		proxied := through(t, c, "", func(w http.ResponseWriter, r *http.Request, pass http.Handler) {

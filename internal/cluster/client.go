@@ -19,12 +19,14 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"golang.org/x/sync/semaphore"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/source"
 )
 
 const (
@@ -42,12 +44,15 @@ type Client struct {
 	// ChunkSize is the most objects asked for at once; 0 asks for all.
 	ChunkSize int
 
-	link     *link
+	http     *http.Client
+	slots    *semaphore.Weighted // a request beyond the server's streams would dial again
 	base     *url.URL
 	deadline time.Duration
 
 	catalogMu sync.Mutex
 	catalog   *kinds.Catalog
+	asked     chan struct{}
+	markAsked func()
 
 	silent sync.Map // the schema.GroupVersionResources that missed a deadline
 }
@@ -55,19 +60,26 @@ type Client struct {
 // New makes no request. config.Timeout, if set, replaces DefaultDeadline.
 func New(config *rest.Config) (*Client, error) {
 	config = rest.CopyConfig(config)
-	c := &Client{ChunkSize: DefaultChunkSize, deadline: cmp.Or(config.Timeout, DefaultDeadline)}
+	c := &Client{ChunkSize: DefaultChunkSize, deadline: cmp.Or(config.Timeout, DefaultDeadline), slots: semaphore.NewWeighted(source.Concurrency)}
 	config.Timeout, config.UserAgent = 0, cmp.Or(config.UserAgent, "kubectl-owners")
+	if !config.DisableCompression {
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return unzipper{next} })
+	}
 	var err error
 	if c.base, _, err = rest.DefaultServerUrlFor(config); err != nil {
 		return nil, err
 	}
-	c.link, err = newLink(config)
-	return c, err
+	c.http, err = rest.HTTPClientFor(config)
+	return c.Fresh(), err
 }
 
 // Fresh returns a client on the same connections that remembers neither discovery nor failures.
 func (c *Client) Fresh() *Client {
-	return &Client{ChunkSize: c.ChunkSize, link: c.link, base: c.base, deadline: c.deadline}
+	asked := make(chan struct{})
+	return &Client{
+		ChunkSize: c.ChunkSize, http: c.http, slots: c.slots, base: c.base, deadline: c.deadline,
+		asked: asked, markAsked: sync.OnceFunc(func() { close(asked) }),
+	}
 }
 
 type request struct {
@@ -87,10 +99,10 @@ func (e *DeadlineError) Error() string { return fmt.Sprintf("no answer within %s
 // a response that breaks off. read must therefore start afresh on each call.
 func (c *Client) do(ctx context.Context, r request, read func(*http.Response) error) error {
 	// The wait for a slot is not the server's fault, so it comes before the deadline.
-	if err := c.link.slots.Acquire(ctx, 1); err != nil {
+	if err := c.slots.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer c.link.slots.Release(1)
+	defer c.slots.Release(1)
 	ctx, cancel := context.WithTimeoutCause(ctx, c.deadline, &DeadlineError{c.deadline})
 	defer cancel()
 	for attempt, backoff := 1, firstBackoff; ; attempt, backoff = attempt+1, 2*backoff {
@@ -129,8 +141,9 @@ func (c *Client) attempt(ctx context.Context, r request, read func(*http.Respons
 	if r.review != nil {
 		req.Header.Set("Content-Type", runtime.ContentTypeJSON)
 	}
-	resp, err := c.link.send(req)
+	resp, err := c.http.Do(req)
 	if err != nil {
+		err = errors.Unwrap(err) // The URL adds nothing.
 		return brokeOff(err), err
 	}
 	defer func() { _ = resp.Body.Close() }()

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptrace"
 	"slices"
+	"sync/atomic"
 
 	apidiscoveryv2 "k8s.io/api/apidiscovery/v2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -38,8 +40,15 @@ func (c *Client) Catalog(ctx context.Context) (*kinds.Catalog, error) {
 	if c.catalog != nil {
 		return c.catalog, nil
 	}
-	roots := source.Each([]string{"/api", "/apis"}, func(path string) root {
-		r, err := doJSON[root](ctx, c, request{path: path, accept: acceptDiscovery})
+	paths := []string{"/api", "/apis"}
+	var sent atomic.Int64
+	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) {
+		if sent.Add(1) == int64(len(paths)) {
+			c.markAsked()
+		}
+	}})
+	roots := source.Each(paths, func(path string) root {
+		r, err := doJSON[root](traced, c, request{path: path, accept: acceptDiscovery})
 		r.err = err
 		return r
 	})
@@ -62,6 +71,7 @@ func (c *Client) Catalog(ctx context.Context) (*kinds.Catalog, error) {
 	if len(aggregated)+len(versions) == 0 {
 		return nil, c.connectionError(errors.New("it lists no Kubernetes API"))
 	}
+	c.markAsked() // An importer's transport may not trace.
 	d := Aggregated(aggregated)
 	c.discoverEach(ctx, versions, &d)
 	if err := ctx.Err(); err != nil {

@@ -28,7 +28,7 @@ const restarts = 2
 var errTypeGone = errors.New("the server no longer serves this type")
 
 // Info implements source.Source.
-func (c *Client) Info() source.Info { return source.Info{Live: true} }
+func (c *Client) Info() source.Info { return source.Info{Live: true, Asked: c.asked} }
 
 // accept asks for no more than depth needs. as is PartialObjectMetadata or its list.
 func accept(t *kinds.Type, depth object.Depth, as string) string {

@@ -35,8 +35,7 @@ type loader struct {
 func Load(ctx context.Context, src source.Source, q Query) (*Graph, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	early := prefetch(ctx, src, q)
-	catalog, err := src.Catalog(ctx)
+	catalog, early, err := discover(ctx, src, q)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
@@ -13,7 +14,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
 )
 
-// certainGroups serve each of their built-in types at v1 from Kubernetes 1.21 on, so no early list is wasted.
+// certainGroups serve each of their built-in types at v1 from Kubernetes 1.21 on.
 var certainGroups = []string{
 	"", "apps", "batch", "policy", "rbac.authorization.k8s.io", "discovery.k8s.io", "coordination.k8s.io", "apiextensions.k8s.io",
 }
@@ -21,7 +22,8 @@ var certainGroups = []string{
 // prefetcher reads built-in kinds while discovery is on its way. It only saves round trips: an
 // answer is used if the server's own catalog leads to the same URL.
 type prefetcher struct {
-	src source.Source
+	src  source.Source
+	stop context.CancelFunc // nil if nothing was started
 
 	mu      sync.Mutex
 	objects map[address]func() (*object.Object, error) // nil if no target is named
@@ -41,31 +43,54 @@ func addressOf(key source.Key) address {
 	return a
 }
 
-func prefetch(ctx context.Context, src source.Source, q Query) *prefetcher {
-	p := &prefetcher{src: src, lists: map[address]func() (source.Listing, error){}}
-	if _, laidOver := src.(*source.Overlay); laidOver || !src.Info().Live {
-		return p
+// discover returns the catalog, and what was started beside it.
+func discover(ctx context.Context, src source.Source, q Query) (*kinds.Catalog, *prefetcher, error) {
+	p := &prefetcher{src: src}
+	if _, laidOver := src.(*source.Overlay); !laidOver && src.Info().Live {
+		p.start(ctx, q)
 	}
-	if q.Named() && q.Namespace != "" {
-		p.objects = map[address]func() (*object.Object, error){}
-		for _, target := range q.Targets[:min(len(q.Targets), source.Concurrency)] {
-			go func() {
-				if t, err := kinds.Builtin().Parse(target.Type); err == nil {
-					p.walkUp(ctx, q, t, target.Name)
-				}
-			}()
-		}
+	catalog, err := src.Catalog(ctx)
+	if apierrors.IsTooManyRequests(err) && p.stop != nil { // Our own lists may have crowded it out.
+		p.stop()
+		catalog, err = src.Catalog(ctx)
+		p = &prefetcher{src: src}
 	}
+	return catalog, p, err
+}
+
+func (p *prefetcher) start(ctx context.Context, q Query) {
 	// A name may be mistyped, so only a sweep starts on the whole cluster.
-	near := q.Near && q.Named() && q.Namespace != "" && q.Direction != Up
-	if (q.Sweeps() || near) && !q.Filter.Narrows() {
-		p.mu.Lock() // Discovery need not wait for the built-in catalog to be decoded, but list must.
-		go func() {
-			defer p.mu.Unlock()
-			p.startLists(ctx, q.Namespace, near || q.Namespace == "")
-		}()
+	named, sweeps := q.Named() && q.Namespace != "", q.Sweeps()
+	if !named && !sweeps {
+		return
 	}
-	return p
+	ctx, p.stop = context.WithCancel(ctx)
+	p.lists = map[address]func() (source.Listing, error){}
+	if named {
+		p.objects = map[address]func() (*object.Object, error){}
+	}
+	p.mu.Lock() // Every read waits until the early ones are set up.
+	go func() {
+		defer p.mu.Unlock()
+		builtin, near := kinds.Builtin(), named && q.Near && q.Direction != Up
+		var walks []func()
+		for _, target := range q.Targets[:min(len(q.Targets), source.Concurrency)] {
+			if t, err := builtin.Parse(target.Type); err == nil {
+				walks, near = append(walks, func() { p.walkUp(ctx, q, t, target.Name) }), near && t.Namespaced
+			}
+		}
+		select {
+		case <-p.src.Info().Asked:
+		case <-ctx.Done():
+			return
+		}
+		for _, walk := range walks {
+			go walk()
+		}
+		if (sweeps || near) && !q.Filter.Narrows() {
+			p.startLists(ctx, q.Namespace, near || q.Namespace == "")
+		}
+	}()
 }
 
 func (p *prefetcher) walkUp(ctx context.Context, q Query, t *kinds.Type, name string) {

@@ -25,12 +25,18 @@ func (l *loader) settle(ctx context.Context) {
 	if !l.Source.Info().Live {
 		return
 	}
-	var suspects []*Node
+	var suspects, uninstalled []*Node
 	for _, n := range l.Scope {
-		if n.Checked() && n.Stored() && !n.Terminating() && (!n.IsTarget() || !l.Query.Named()) && ownerIsGone(n) {
+		switch {
+		case !slices.ContainsFunc(n.References(), func(e Edge) bool { return e.State.Broken() }):
+		case !n.Checked() || !n.Stored() || n.Terminating() || n.IsTarget() && l.Query.Named():
+		case ownerIsGone(n):
 			suspects = append(suspects, n)
+		case slices.ContainsFunc(n.References(), func(e Edge) bool { return e.State.Broken() && !e.Mapping.Maps() && e.Owner == nil }):
+			uninstalled = append(uninstalled, n)
 		}
 	}
+	l.unchanged(ctx, uninstalled) // A list can be older than discovery, and these may have gone before their owner's CRD.
 	start := time.Now()
 	for changed := start; len(suspects) > 0; {
 		if remaining := l.unchanged(ctx, suspects); len(remaining) < len(suspects) {

@@ -64,6 +64,9 @@ type Listing struct {
 type Info struct {
 	// Live is whether objects may change between two reads.
 	Live bool
+	// Asked, for a live source, is closed once Catalog has sent its requests. A read that starts then
+	// overlaps discovery, and finds the login done and the connection made.
+	Asked <-chan struct{}
 	// Sample is whether the objects were taken from a cluster that may have held others.
 	Sample bool
 	// Latest is the newest creation time in files, in Unix seconds: they were not made before it.

@@ -144,6 +144,48 @@ func TestFaultsOnTheWire(t *testing.T) {
 		lab.Says(t, fmt.Sprint(c.Report(t, "diagnose -n kube-public"+proxied).Expect(t, 3).Unchecked), "no longer serves this type")
 	})
 
+	t.Run("an uninstall between a list and discovery", func(t *testing.T) {
+		crd, ns := c.CRD(t, "gone.example.com", "Mayfly", namespaced), c.Namespace(t, "uninstall")
+		dependent := c.Create(t, lab.ConfigMap(ns, "dependent", lab.Ref(c.Create(t, lab.New("gone.example.com/v1", "Mayfly", ns, "m")))))
+		uninstalled := make(chan struct{})
+		proxied := through(t, c, "", func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
+			if r.URL.Path == "/apis" {
+				<-uninstalled
+			}
+			if pass.ServeHTTP(w, r); strings.HasSuffix(r.URL.Path, "/configmaps") {
+				defer close(uninstalled)
+				_, _ = c.Client.Delete(r.Context(), dependent), c.Client.Delete(r.Context(), crd)
+				for served := true; served && r.Context().Err() == nil; time.Sleep(100 * time.Millisecond) {
+					groups, err := c.Typed.Discovery().ServerGroups()
+					served = err != nil || strings.Contains(fmt.Sprint(groups), "gone.example.com")
+				}
+			}
+		})
+		c.Report(t, "diagnose -n uninstall"+proxied).Expect(t, 0)
+	})
+
+	t.Run("discovery crowded out by our own lists", func(t *testing.T) {
+		// The first list of Pods holds the only seat for as long as the plugin waits for it.
+		var first atomic.Bool
+		freed := make(chan struct{})
+		proxied := through(t, c, "", func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
+			if strings.HasSuffix(r.URL.Path, "/pods") && first.CompareAndSwap(false, true) {
+				<-r.Context().Done()
+				close(freed)
+				return
+			}
+			select {
+			case <-freed:
+				pass.ServeHTTP(w, r)
+			default:
+				http.Error(w, "staged", http.StatusTooManyRequests)
+			}
+		})
+		if r := c.Report(t, "diagnose"+proxied).Expect(t, 1, finding); len(r.Unchecked) > 0 {
+			t.Error(r.Unchecked)
+		}
+	})
+
 	hanging := func(t *testing.T) (flag string, reached chan struct{}) {
 		reached = make(chan struct{})
 		arrive := sync.OnceFunc(func() { close(reached) })

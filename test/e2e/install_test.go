@@ -128,6 +128,13 @@ func TestCredentials(t *testing.T) {
 			t.Errorf("%q: the plugin ran: %t; %+v", policy, ran, r)
 		}
 	}
+
+	// A login that the user cancels is tried by discovery's two requests, and by no list.
+	c.Write(t, ".kube/kuberc", "apiVersion: kubectl.config.k8s.io/v1beta1\nkind: Preference\n")
+	c.Write(t, "login", "#!/bin/sh\necho cancelled >&2\nexit 1\n")
+	if r := c.Run(t, "diagnose -A --kubeconfig exec"); r.Exit != 2 || strings.Count(r.Stderr, "cancelled") != 2 {
+		t.Errorf("%+v", r)
+	}
 }
 
 func TestCronJobExample(t *testing.T) {

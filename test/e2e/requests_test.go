@@ -31,8 +31,9 @@ func TestRequestCounts(t *testing.T) {
 	}
 	// Each command has discovery, one list a type, and these.
 	for args, want := range map[string]map[string]int{
-		"diagnose -A":         {"list events": 1},
-		"diagnose -n default": {"list events": 1, "get namespaces": 1, "get tenants": 1},
+		"diagnose -A":           {"list events": 1},
+		"diagnose -n default":   {"list events": 1, "get namespaces": 1, "get tenants": 1},
+		"tree clusterrole/view": {"get clusterroles": 1},
 		// The target's metadata, and then each drawn object whole.
 		"tree widget/w0 --show-labels":              {"get widgets": 2, "get tenants": 1, "get configmaps": 1},
 		"tree configmap/c0 --show-labels --depth 1": {"get configmaps": 2, "get widgets": 1},
@@ -61,7 +62,7 @@ func TestRequestCounts(t *testing.T) {
 		}
 	}
 
-	t.Run("one connection", func(t *testing.T) {
+	t.Run("no connection but discovery's", func(t *testing.T) {
 		listener := lab.Must(net.Listen("tcp", "127.0.0.1:0"))(t)
 		defer func() { _ = listener.Close() }()
 		var connections atomic.Int64
@@ -77,7 +78,7 @@ func TestRequestCounts(t *testing.T) {
 		relayed := rest.CopyConfig(c.Config)
 		relayed.Host = "https://" + listener.Addr().String()
 		lab.WriteKubeconfig(t, c.Dir+"/relayed", relayed)
-		if c.Report(t, "diagnose -A --kubeconfig relayed").Expect(t, 0); connections.Load() != 1 {
+		if c.Report(t, "diagnose -A --kubeconfig relayed").Expect(t, 0); connections.Load() > 2 {
 			t.Errorf("%d connections", connections.Load())
 		}
 	})

@@ -13,6 +13,7 @@ import (
 	"io"
 	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/enqueue"
@@ -147,7 +148,7 @@ func about(rule string, n *graph.Node) Finding {
 }
 
 func (p *pass) unchecked(what string, err error) {
-	p.report.Unchecked = append(p.report.Unchecked, Unchecked{what, source.Reason(err)})
+	p.report.Unchecked = append(p.report.Unchecked, Unchecked{What: what, Reason: source.Reason(err)})
 }
 
 func (p *pass) finish(ctx context.Context) (*Report, error) {
@@ -159,8 +160,16 @@ func (p *pass) finish(ctx context.Context) (*Report, error) {
 		return cmp.Or(a.Severity.rank()-b.Severity.rank(), cmp.Compare(a.Rule, b.Rule), compareObjects(a.Object, b.Object))
 	})
 	slices.SortFunc(r.Unchecked, func(a, b Unchecked) int {
-		return cmp.Or(cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.What, b.What))
+		return cmp.Or(cmp.Compare(a.Reason, b.Reason), gapRank(a)-gapRank(b), cmp.Compare(a.What, b.What))
 	})
 	r.Unchecked = slices.Compact(r.Unchecked)
 	return r, nil
+}
+
+// gapRank puts an unread owner before the many unread types that share its reason.
+func gapRank(u Unchecked) int {
+	if strings.HasPrefix(u.What, "owner ") {
+		return 0
+	}
+	return 1
 }

@@ -60,6 +60,9 @@ func (p *pass) loggedRefusal(ctx context.Context, c *logscan.Clue) {
 	if p.opts.Subject != nil {
 		ask = "--dependent " + cmp.Or(c.Resource, "TYPE") + " --as " + p.opts.Subject.User
 	}
+	if c.Reconciled.Namespace != "" {
+		ask += " -n " + c.Reconciled.Namespace
+	}
 	if f.Rule == deleteForbidden {
 		f.Message = fmt.Sprintf("the writer changed the references of %s that it may not delete", cmp.Or(c.Resource, "an object"))
 		f.Remedies = []Remedy{{Summary: "Grant delete on the dependent. For the exact rule, run: kubectl owners rbac --adopt " + ask, Risk: Safe}}

@@ -153,6 +153,9 @@ func (p *pass) remedy(n *graph.Node, edits []edit) Remedy {
 	default:
 		r.Summary += "; the owner exists. Mend whatever wrote it too, or it will do so again."
 	}
+	if i := slices.IndexFunc(edits, releasesOwner); i >= 0 && n.Stored() {
+		r.Summary += fmt.Sprintf(" The deletion of %s, which waits for it, can then finish.", edits[i].edge.Owner)
+	}
 	switch {
 	case !n.Stored():
 		r.Summary = "In the manifest, before applying it: " + lowerFirst(r.Summary)
@@ -167,6 +170,10 @@ func (p *pass) remedy(n *graph.Node, edits []edit) Remedy {
 		r.Command = p.patchCommand(n, referencePatch(n, edits))
 	}
 	return r
+}
+
+func releasesOwner(e edit) bool {
+	return e.to == nil && e.edge.Template() == nil && e.edge.Blocks() && e.edge.Owner != nil && waitsInForeground(e.edge.Owner)
 }
 
 func (p *pass) whyDeleted(n *graph.Node, edits []edit) string {

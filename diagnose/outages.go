@@ -24,8 +24,15 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
-// checkAPIs reports the dead APIs that references in scope lead to.
+// checkAPIs reports the dead APIs that are named, or that references in scope lead to.
 func (p *pass) checkAPIs(ctx context.Context) {
+	for _, gv := range p.Catalog.FailedVersions() {
+		if p.Query.Named() && slices.ContainsFunc(p.Targets, func(n *graph.Node) bool {
+			return n.Type.GroupKind == kinds.APIService && n.Name == kinds.ServiceName(gv)
+		}) {
+			p.reportDeadAPI(ctx, gv, "its kinds cannot be read")
+		}
+	}
 	for e := range p.Edges() {
 		if e.State != graph.Unknown {
 			continue

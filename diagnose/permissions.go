@@ -82,7 +82,7 @@ func permissionOf(s access.Subject, n access.Need) Permission {
 		Verb: n.Verb, Group: n.Group, Resource: n.Path(), Namespace: n.Namespace, Name: n.Name,
 	}
 	if n.Purpose == access.ForMapping {
-		row.Group, row.Resource = n.Ref.APIVersion, n.Ref.Kind
+		row.APIVersion, row.Kind = n.Ref.APIVersion, n.Ref.Kind
 	}
 	return row
 }
@@ -175,7 +175,7 @@ func (p *pass) concludePermissions(ctx context.Context) {
 	enforcement := p.access.Enforcement(ctx, s)
 	p.report.Enforcement = string(enforcement)
 	for i, f := range p.report.Findings {
-		if f.Rule == finalizersForbidden || f.Rule == deleteForbidden {
+		if (f.Rule == finalizersForbidden || f.Rule == deleteForbidden) && f.Basis != resolved {
 			p.report.Findings[i].Consequences.Admission = cmp.Or(f.Consequences.Admission, map[access.Enforcement]string{
 				access.Enforced:    "refuses the write: this cluster enforces the check",
 				access.NotEnforced: "allows the write here, where the check is off; clusters that enforce it, such as OpenShift, refuse it",

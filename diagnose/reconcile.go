@@ -65,7 +65,8 @@ func SimulateReconcile(ctx context.Context, g *ownergraph.Graph, trigger Trigger
 	}
 	p.report.Requests, p.report.Steps = append(p.report.Requests, j.requests...), append(p.report.Steps, j.steps...)
 	if len(j.requests) == 0 && !j.uncertain {
-		j.reportNotSent(cmp.Or(j.stop, stop{why: "it has no ownerReferences, so no Owns handler can map it to an owner", remedy: setReference}))
+		j.reportNotSent(cmp.Or(j.stop, stop{why: "it has no ownerReferences, so no Owns handler can map it to an owner. " +
+			"Only a controller of its own type gets the event (--owner-type " + n.Type.String() + ")", remedy: setReference}))
 	}
 	p.reportBypasses()
 	return p.finish(ctx)
@@ -106,6 +107,9 @@ func (p *pass) wiringsFor(n *graph.Node, trigger Trigger) ([]*wiring, error) {
 		t, err := p.Catalog.Parse(trigger.OwnerType)
 		if err != nil {
 			return nil, err
+		}
+		if t == n.Type && !slices.Contains(owners, t) {
+			return []*wiring{{owner: t, sources: []eventSource{{verb: "For", typ: t}}}}, nil
 		}
 		owners = []*kinds.Type{t}
 	}

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 	"github.com/kubectl-owners/kubectl-owners/ownergraph"
@@ -23,6 +21,8 @@ type Report struct {
 	Unchecked []Unchecked `json:"unchecked"`
 	// Targets are the objects that were named.
 	Targets []Object `json:"targets,omitempty"`
+	// Terminating are the named objects whose deletion is younger than Options.StuckAfter, and so was not followed.
+	Terminating []Object `json:"terminating,omitempty"`
 	// References is the graph of the named objects. A sweep lists only references with a finding.
 	References []Reference `json:"references,omitempty"`
 	// Permissions are the checks that [RBAC] made.
@@ -44,22 +44,8 @@ type Checked struct {
 	Logs       int `json:"logs,omitempty"`
 }
 
-// Object identifies an object. Fields that are not known are empty.
-type Object struct {
-	APIVersion string    `json:"apiVersion"`
-	Kind       string    `json:"kind"`
-	Namespace  string    `json:"namespace"`
-	Name       string    `json:"name"`
-	UID        types.UID `json:"uid,omitempty"`
-}
-
-// String returns "Kind/name", or the part that is known.
-func (o Object) String() string {
-	if o.Kind == "" || o.Name == "" {
-		return text.Clip(o.Kind + o.Name)
-	}
-	return text.Clip(o.Kind) + "/" + text.Clip(o.Name)
-}
+// Object identifies an object.
+type Object = ownergraph.Object
 
 func objectOf(n *graph.Node) Object {
 	o := Object{APIVersion: n.Type.APIVersion(), Kind: n.Type.Kind, Namespace: n.Namespace, Name: n.Name}
@@ -146,7 +132,10 @@ type Permission struct {
 	Why   string `json:"why"`
 	// Result is "allowed", "denied", "unchecked" or, for the short cut, "not-held".
 	Result string `json:"result"`
-	// A mapping check has no Verb, the reference's apiVersion as Group and its kind as Resource.
+	// APIVersion and Kind are those of the reference in a mapping check, which has none of the fields below.
+	APIVersion string `json:"apiVersion,omitempty"`
+	Kind       string `json:"kind,omitempty"`
+
 	Verb     string `json:"verb"`
 	Group    string `json:"group"`
 	Resource string `json:"resource"`
@@ -156,10 +145,7 @@ type Permission struct {
 }
 
 // Unchecked is something in scope that could not be looked at.
-type Unchecked struct {
-	What   string `json:"what"`
-	Reason string `json:"reason"`
-}
+type Unchecked = ownergraph.Unchecked
 
 // Reference is one edge of the graph.
 type Reference struct {

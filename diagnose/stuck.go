@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -11,6 +12,8 @@ import (
 
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
 const defaultStuckAfter = 5 * time.Minute
@@ -59,6 +62,11 @@ func (p *pass) checkDeletions(ctx context.Context) {
 	for _, n := range p.Scope {
 		if n.Terminating() && n.Deleted <= limit && !bystanders[n] {
 			stuck = append(stuck, n)
+		}
+	}
+	for _, n := range p.Targets {
+		if p.Query.Named() && n.Deleted > limit && n.Deleted <= p.now.Unix() && !p.ignores(deletionBlocked) {
+			p.report.Terminating = append(p.report.Terminating, objectOf(n))
 		}
 	}
 	// Start from the top, so that a chain is told whole: containers, then what no owner waits for.
@@ -212,17 +220,28 @@ func (s *search) followDependents(ctx context.Context, w *wait) {
 	if late != nil {
 		s.found(blocker{wait: w, obstacle: refilled, others: late})
 	}
-	if idle != nil || blocking == 0 && s.sawEverything(w) {
+	if idle != nil || blocking == 0 && s.sawEverything(ctx, w) {
 		s.found(blocker{wait: w, obstacle: idleCollector, finalizer: metav1.FinalizerDeleteDependents, others: idle})
 	}
 }
 
 // sawEverything reports whether an empty wait is real, and otherwise says that it is unchecked.
-func (s *search) sawEverything(w *wait) bool {
-	if !s.Exhaustive {
-		s.unchecked("what the deletion of "+w.node.String()+" waits for", errNotAllListed)
+func (s *search) sawEverything(ctx context.Context, w *wait) bool {
+	if s.Exhaustive {
+		return true
 	}
-	return s.Exhaustive
+	what := "what the deletion of " + w.node.String() + " waits for"
+	if w.node.Type.GroupKind == kinds.Namespace {
+		if namespace, err := s.get(ctx, kinds.Namespace, "", w.node.Name, object.Summary); err == nil { // It only adds hints.
+			for _, c := range namespace.Conditions() {
+				if c.Status == "True" {
+					what += fmt.Sprintf(" (%s: %s)", text.Clip(c.Type), text.ClipTo(c.Message, 400))
+				}
+			}
+		}
+	}
+	s.unchecked(what, errNotAllListed)
+	return false
 }
 
 func (s *search) followContents(ctx context.Context, w *wait, held bool) {
@@ -239,7 +258,7 @@ func (s *search) followContents(ctx context.Context, w *wait, held bool) {
 	if s.reportOutagesOf(ctx, w.node) || going || held && idle == nil {
 		return
 	}
-	if idle != nil || s.sawEverything(w) {
+	if idle != nil || s.sawEverything(ctx, w) {
 		s.found(blocker{wait: w, obstacle: idleContainer, others: idle})
 	}
 }

@@ -32,6 +32,6 @@ func Example() {
 	}
 	fmt.Println(len(graph.Unchecked()), "unchecked")
 	// Output:
-	// settings WrongGroup - the UID is in apps/v1
+	// settings wrong-group - the UID is in apps/v1
 	// 0 unchecked
 }

@@ -16,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
+	"github.com/kubectl-owners/kubectl-owners/internal/source"
+	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
 // Direction is which way to walk from the targets. The zero value walks both ways.
@@ -53,6 +55,9 @@ type Query struct {
 // safe for concurrent use. Only [Load] makes a usable one.
 type Graph graph.Handle
 
+// ErrNotFound is wrapped by the error of [Load] for a named target or a namespace that does not exist.
+var ErrNotFound = source.ErrAbsent
+
 // Load reads a graph. It fails if the source cannot be used at all, a named target or type does not
 // exist, or ctx ends. Anything else that it cannot read is listed by [Graph.Unchecked].
 func Load(ctx context.Context, src *Source, q Query) (*Graph, error) {
@@ -71,13 +76,21 @@ func Load(ctx context.Context, src *Source, q Query) (*Graph, error) {
 	return (*Graph)(g.Handle()), nil
 }
 
-// Object identifies an object. Namespace is empty at the cluster scope.
+// Object identifies an object. Fields that are not known are empty, as is Namespace at the cluster scope.
 type Object struct {
-	APIVersion string
-	Kind       string
-	Namespace  string
-	Name       string
-	UID        types.UID
+	APIVersion string    `json:"apiVersion"`
+	Kind       string    `json:"kind"`
+	Namespace  string    `json:"namespace"`
+	Name       string    `json:"name"`
+	UID        types.UID `json:"uid,omitempty"`
+}
+
+// String returns "Kind/name", or the part that is known.
+func (o Object) String() string {
+	if o.Kind == "" || o.Name == "" {
+		return text.Clip(o.Kind + o.Name)
+	}
+	return text.Clip(o.Kind) + "/" + text.Clip(o.Name)
 }
 
 // State says what looking for a reference's owner established. Later releases may add states.
@@ -85,18 +98,18 @@ type State string
 
 // A reference with several faults has the first that the garbage collector would meet.
 const (
-	Unknown         State = "Unknown"         // the owner could not be read; never evidence of absence
-	Found           State = "Found"           // kind, name and UID all match
-	WrongGroup      State = "WrongGroup"      // the group has no such kind, and another has
-	VersionUnserved State = "VersionUnserved" // the group has the kind at other versions only
-	KindMisspelled  State = "KindMisspelled"  // a plural, the wrong case, a Go type name
-	KindUnknown     State = "KindUnknown"     // no group has the kind
-	Missing         State = "Missing"         // confirmed absent
-	Recreated       State = "Recreated"       // same name, another UID
-	Misnamed        State = "Misnamed"        // the UID exists under another name or kind
-	CrossNamespace  State = "CrossNamespace"  // the UID exists in another namespace
-	WrongScope      State = "WrongScope"      // a cluster-scoped dependent names a namespaced kind
-	Invalid         State = "Invalid"         // the API server would refuse the reference
+	Unknown         State = "unknown"          // the owner could not be read; never evidence of absence
+	Found           State = "found"            // kind, name and UID all match
+	WrongGroup      State = "wrong-group"      // the group has no such kind, and another has
+	VersionUnserved State = "version-unserved" // the group has the kind at other versions only
+	KindMisspelled  State = "kind-misspelled"  // a plural, the wrong case, a Go type name
+	KindUnknown     State = "kind-unknown"     // no group has the kind
+	Missing         State = "missing"          // confirmed absent
+	Recreated       State = "recreated"        // same name, another UID
+	Misnamed        State = "misnamed"         // the UID exists under another name or kind
+	CrossNamespace  State = "cross-namespace"  // the UID exists in another namespace
+	WrongScope      State = "wrong-scope"      // a cluster-scoped dependent names a namespaced kind
+	Invalid         State = "invalid"          // the API server would refuse the reference
 )
 
 // Reference is one edge of a [Graph].
@@ -131,8 +144,8 @@ func (g *Graph) References() iter.Seq[Reference] {
 
 // Unchecked is something that the query needed and could not read.
 type Unchecked struct {
-	What   string
-	Reason string
+	What   string `json:"what"`
+	Reason string `json:"reason"`
 }
 
 // Unchecked returns what could not be read. A graph without faults is clean only if this is empty.

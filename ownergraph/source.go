@@ -21,7 +21,7 @@ func FromConfig(config *rest.Config) (*Source, error) {
 	return &Source{func() source.Source { return client.Fresh() }}, nil
 }
 
-// FromObjects reads from copies of the objects, which are taken to be all that exist. The kinds
+// FromObjects reads from copies of the objects, or of lists of them, which are taken to be all that exist. The kinds
 // are Kubernetes' built-in ones, those of the CRDs among the objects, and the objects' own.
 // An object that is not of a built-in Go type must have its apiVersion and kind set.
 func FromObjects(objects ...runtime.Object) (*Source, error) {

@@ -172,18 +172,18 @@ type State string
 
 // The states. Package ownergraph documents them.
 const (
-	Unknown         State = "Unknown"
-	Found           State = "Found"
-	WrongGroup      State = "WrongGroup"
-	VersionUnserved State = "VersionUnserved"
-	KindMisspelled  State = "KindMisspelled"
-	KindUnknown     State = "KindUnknown"
-	Missing         State = "Missing"
-	Recreated       State = "Recreated"
-	Misnamed        State = "Misnamed"
-	CrossNamespace  State = "CrossNamespace"
-	WrongScope      State = "WrongScope"
-	Invalid         State = "Invalid"
+	Unknown         State = "unknown"
+	Found           State = "found"
+	WrongGroup      State = "wrong-group"
+	VersionUnserved State = "version-unserved"
+	KindMisspelled  State = "kind-misspelled"
+	KindUnknown     State = "kind-unknown"
+	Missing         State = "missing"
+	Recreated       State = "recreated"
+	Misnamed        State = "misnamed"
+	CrossNamespace  State = "cross-namespace"
+	WrongScope      State = "wrong-scope"
+	Invalid         State = "invalid"
 )
 
 // Broken reports whether the state is a proven fault.

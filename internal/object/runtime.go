@@ -6,17 +6,29 @@ import (
 	"fmt"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
-// FromRuntime copies objects whole, with provisional types.
+// FromRuntime copies objects, and the items of lists, whole and with provisional types.
 func FromRuntime(objects []runtime.Object) ([]*Object, error) {
 	decoder := Decoder{Depth: Whole}
-	decoded := make([]*Object, len(objects))
+	var decoded []*Object
+	take := func(in runtime.Object) error {
+		o, err := decoder.fromRuntime(in)
+		decoded = append(decoded, o)
+		return err
+	}
 	for i, in := range objects {
 		var err error
-		if decoded[i], err = decoder.fromRuntime(in); err != nil {
+		if _, isList := in.(metav1.ListInterface); isList && meta.IsListType(in) {
+			err = meta.EachListItem(in, take)
+		} else {
+			err = take(in)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("object %d (%T): %w", i, in, err)
 		}
 	}

@@ -57,7 +57,7 @@ func TestTargets(t *testing.T) {
 		for r := range g.References() {
 			got = append(got, fmt.Sprint(r.Dependent.Name, " ", r.State, " ", r.Owner.Name))
 		}
-		if want := "bad WrongGroup main, main Found acme"; strings.Join(got, ", ") != want {
+		if want := "bad wrong-group main, main found acme"; strings.Join(got, ", ") != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	})

@@ -73,6 +73,7 @@ func TestInstall(t *testing.T) {
 			"diagnose deploy": "deployments.apps", "tree cm/ow": "cm/owner", "diagnose secrets ''": "dependent",
 			"diagnose -n kube-p": "kube-public", "diagnose --context ''": "lab", "rules owner-sc": "owner-scope",
 			"diagnose --ignore mapper": "mapper-stale", "rbac --owner cm/o": "cm/owner",
+			"diagnose cm,secr": "cm,secrets", "diagnose --api-groups bat": "batch", "diagnose --stuck-after ''": ":4", "diagnose -f ''": ":0",
 			"rbac --serviceaccount ''": "default:operator", "rbac --as system:": "system:serviceaccount:default:operator",
 		} {
 			if got := strings.Fields(c.Sh(t, env+"kubectl __complete owners "+line)); got[0] != want {

@@ -84,6 +84,7 @@ func TestRBACCommand(t *testing.T) {
 	r = c.Report(t, "rbac --owner tenant/acme --dependent secrets"+as).Expect(t, 1, "finalizers-forbidden Secret", "write-forbidden Secret", "watch-forbidden Secret (warning)")
 	lab.Says(t, r.Findings[0].Message, "only a ClusterRole with a ClusterRoleBinding counts")
 	c.Report(t, "rbac --serviceaccount team:operator").Expect(t, 1, "finalizers-forbidden ConfigMap/owned", "finalizers-forbidden Tenant (warning)")
+	c.Report(t, "rbac --owner widgets --dependent cm --serviceaccount team:operator").Expect(t, 1, "finalizers-forbidden ConfigMap")
 	c.Report(t, "diagnose"+as).Expect(t, 1, "finalizers-forbidden ConfigMap/owned")
 	c.Report(t, "rbac --owner widgets -n team --as x --as-group system:masters").Expect(t, 0)
 	c.Report(t, "rbac --owner widgets -n team --serviceaccount team:typo").Expect(t, 1, "finalizers-forbidden Widget", "subject-missing ServiceAccount/typo (warning)")

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"path/filepath"
@@ -91,13 +92,25 @@ func (l listing) objects(ctx context.Context, typ, namespace string, word func(*
 	return words
 }
 
-func typeWords(_ context.Context, l listing, _ []string, _ string) (words []string) {
+// typeWords completes the last type of a list such as "cm,sec".
+func typeWords(_ context.Context, l listing, _ []string, prefix string) (words []string) {
 	for _, t := range l.catalog.Types {
 		if t.Collected {
-			words = append(words, t.String())
+			words = append(words, prefix[:strings.LastIndexByte(prefix, ',')+1]+t.String())
 		}
 	}
 	return words
+}
+
+func groupWords(_ context.Context, l listing, _ []string, prefix string) (words []string) {
+	for _, t := range l.catalog.Types {
+		words = append(words, prefix[:strings.LastIndexByte(prefix, ',')+1]+cmp.Or(t.Group, "core"))
+	}
+	return words
+}
+
+func completeFiles(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	return nil, cobra.ShellCompDirectiveDefault
 }
 
 // targetWords completes TYPE, TYPE/NAME, and a NAME after a TYPE.
@@ -134,6 +147,7 @@ func (c completer) register(cmd *cobra.Command) {
 	byFlag := map[string]cobra.CompletionFunc{
 		"owner": oneTarget, "dependent": oneTarget, "owner-type": c.with(typeWords), "resources": c.with(typeWords), "ignore": completeRules,
 		"serviceaccount": c.with(accountWords("")), "as": c.with(accountWords("system:serviceaccount:")),
+		"api-groups": c.with(groupWords), "filename": completeFiles, "logs": completeFiles, "wiring": completeFiles, "controller-runtime": completeFiles,
 	}
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 		if complete := byFlag[flag.Name]; complete != nil {
@@ -150,6 +164,9 @@ func (a *app) registerConnectionCompletion(root *cobra.Command) {
 		}
 		return offer(nil, prefix)
 	})
+	for _, name := range []string{"kubeconfig", "kuberc", "certificate-authority", "client-certificate", "client-key"} {
+		_ = root.RegisterFlagCompletionFunc(name, completeFiles)
+	}
 	_ = root.RegisterFlagCompletionFunc("context", func(_ *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
 		config, _ := a.config.ToRawKubeConfigLoader().RawConfig()
 		return offer(slices.Collect(maps.Keys(config.Contexts)), prefix)

@@ -37,8 +37,8 @@ func newRBAC(a *app) *cobra.Command {
 which permission it lacks, and the least grant that mends it.
 
 Test the references of an object, a write that has not happened (--owner, --dependent), or the
-manifests of -f. With none of these, audit the subject in a ServiceAccount's own namespace, or in
-that of -n, or with -A in all.`,
+manifests of -f. With none of these, audit the subject. A write that has not happened, and an audit,
+are in a ServiceAccount's own namespace unless -n or -A is given.`,
 		Example: `  # "cannot set blockOwnerDeletion": the dependent was refused, so name the types
   kubectl owners rbac --owner widgets --dependent configmaps -n shop --serviceaccount shop:operator
 
@@ -143,7 +143,7 @@ func (f *rbacFlags) run(ctx context.Context, a *app, args []string) error {
 	switch {
 	case f.owner+f.dependent != "":
 		if q.NoSweep = true; unplaced {
-			q.Namespace = cmp.Or(q.Namespace, home, "default")
+			q.Namespace = cmp.Or(home, q.Namespace, "default")
 		}
 	case len(targets) > 0:
 	case q.NoSweep:

@@ -41,7 +41,8 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	if code, ok := errors.AsType[exitCode](err); ok || err == nil {
 		return int(code)
 	}
-	_, _ = fmt.Fprintln(streams.ErrOut, "error:", text.Safe(strings.Join(strings.Fields(err.Error()), " ")))
+	message := strings.Replace(err.Error(), "\n\nDid you mean this?", "; did you mean:", 1) // cobra's takes three lines.
+	_, _ = fmt.Fprintln(streams.ErrOut, "error:", text.Safe(strings.Join(strings.Fields(message), " ")))
 	return int(exitFailure)
 }
 
@@ -64,8 +65,12 @@ Exit codes: 0 clean, 1 findings, 2 could not run, 3 no findings but something co
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl owners"},
 		SilenceErrors: true,
 		SilenceUsage:  true,
+		Version:       versionLine(),
 	}
 	root.CompletionOptions.DisableDefaultCmd = true
+	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
+	root.Flags().Bool("version", false, "Print the plugin's version") // cobra's own would take -v, which is kubectl's verbosity.
+	root.SetVersionTemplate("{{.Version}}\n")
 	root.SetIn(a.In)
 	root.SetOut(a.Out)
 	root.SetErr(a.ErrOut)
@@ -99,5 +104,5 @@ Examples:
 Flags:
 {{.LocalFlags.FlagUsagesWrapped 100 | trimTrailingWhitespaces}}{{end}}
 
-Connection flags such as -n, --context and --kubeconfig also apply: see 'kubectl options'.
+kubectl's connection flags also apply: -n, --context, --kubeconfig and the rest.
 `

@@ -25,7 +25,17 @@ func Diagnosis(w io.Writer, r *diagnose.Report, style Style) error {
 	if r.Checked.Logs > 0 {
 		looked = append(looked, text.Count(r.Checked.Logs, "log"))
 	}
-	p.verdict(r, "in "+text.List(looked, len(looked)))
+	switch quiet := len(r.Findings)+len(r.Unchecked) == 0; {
+	case quiet && r.Checked == diagnose.Checked{}:
+		p.wrap(nil, yellow("No objects were found to check."))
+	case quiet && r.Checked.Objects == 0:
+		p.wrap(nil, plain("No known error of ownership or reconciliation was found in "+looked[0]+"."))
+	default:
+		p.verdict(r, "in "+text.List(looked, len(looked)))
+	}
+	for _, o := range r.Terminating {
+		p.wrap(nil, yellow(o.String()+" is terminating, but not yet for long. To see what it waits for, add --stuck-after=0s."))
+	}
 	groups := p.fold(r.Findings)
 	p.graph(r.Targets, shownReferences(r, groups))
 	p.findings(groups)
@@ -52,7 +62,7 @@ func (p *page) verdict(r *diagnose.Report, looked string) {
 	case total > 1:
 		verdict = severitySpan(r.Findings[0].Severity, strings.Join(parts, " and ")+" "+looked+".")
 	case len(r.Unchecked) == 0 && len(r.Findings) > 0:
-		verdict = green("No problems found " + looked + " that still hold.")
+		verdict = green("No problem that was found " + looked + " still holds.")
 	case len(r.Unchecked) > 0:
 		verdict = yellow("No problems found " + looked + ", but not everything could be checked.")
 	}

@@ -19,7 +19,8 @@ func Permissions(scope string) func(io.Writer, *diagnose.Report, Style) error {
 		p := newPage(w, style)
 		p.verdict(r, strings.TrimSpace("in "+text.Count(len(r.Permissions), "check")+" "+scope))
 		if len(r.Permissions)+len(r.Unchecked) == 0 {
-			p.wrap(nil, yellow("No reference was found that the subject writes. To test a write that has not happened, give --owner and --dependent."))
+			p.wrap(nil, yellow("No reference was found that the subject writes. To test a write that has not happened, give --owner and --dependent. "+
+				"A ServiceAccount is named with --serviceaccount NS:NAME."))
 		}
 		p.wrap(nil, plain("OwnerReferencesPermissionEnforcement "+map[string]string{
 			"on": "is on in this cluster.", "off": "is off in this cluster; the answers are those of one that has it on.",
@@ -45,18 +46,19 @@ func (p *page) permissions(all []diagnose.Permission) {
 	}
 	for _, subject := range subjects {
 		var rows [][]cell
+		var whys []string
 		for _, c := range shown {
 			if c.Subject == subject {
-				rows = append(rows, p.permissionRow(c))
+				rows, whys = append(rows, p.permissionRow(c)), append(whys, strings.TrimSuffix(c.Why+" in "+text.Clip(c.APIVersion), " in "))
 			}
 		}
 		p.section()
 		p.line(faint("As "), plain(subject), faint(":"))
-		header := []string{"RESULT", "VERB", "RESOURCE", "NAME", "NAMESPACE", "WHY"}
+		header := []string{"RESULT", "VERB", "RESOURCE", "NAME", "NAMESPACE"}
 		if p.Wide {
 			header = append(header, "GROUP")
 		}
-		p.table(header, rows)
+		p.tableWithProse(append(header, "WHY"), rows, whys)
 	}
 	if hidden := len(all) - len(shown); hidden > 0 {
 		p.line(faint(text.Count(hidden, "more check") + " passed; -o wide lists them."))
@@ -65,13 +67,13 @@ func (p *page) permissions(all []diagnose.Permission) {
 
 func (p *page) permissionRow(c diagnose.Permission) []cell {
 	result := map[string]span{"allowed": green("allowed"), "denied": red("denied"), "unchecked": yellow("unchecked"), "not-held": faint("not held")}[c.Result]
-	verb, name, namespace := c.Verb, cmp.Or(c.Name, "(any)"), cmp.Or(c.Namespace, "(cluster)")
+	verb, resource, name, namespace := c.Verb, c.Resource, cmp.Or(c.Name, "(any)"), cmp.Or(c.Namespace, "(cluster)")
 	if c.Check == "mapping" {
-		verb, name, namespace = "-", "-", "-"
+		verb, resource, name, namespace = "-", c.Kind, "-", "-"
 	}
-	row := cells(result, plain(verb), plain(text.Clip(c.Resource)), plain(text.Clip(name)), plain(namespace), plain(c.Why))
+	row := cells(result, plain(verb), plain(text.Clip(resource)), plain(text.Clip(name)), plain(namespace))
 	if p.Wide {
-		row = append(row, cell{plain(cmp.Or(text.Clip(c.Group), "core"))})
+		row = append(row, cell{plain(text.Clip(cmp.Or(c.Group, c.APIVersion, "core")))})
 	}
 	return row
 }

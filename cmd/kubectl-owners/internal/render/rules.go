@@ -10,11 +10,11 @@ import (
 // Rules prints one line a rule.
 func Rules(w io.Writer, rules []diagnose.Rule, style Style) error {
 	p := newPage(w, style)
-	rows := make([][]cell, len(rules))
+	rows, summaries := make([][]cell, len(rules)), make([]string, len(rules))
 	for i, r := range rules {
-		rows[i] = cells(plain(r.ID), severitySpan(r.Severity, string(r.Severity)), plain(r.Summary))
+		rows[i], summaries[i] = cells(plain(r.ID), severitySpan(r.Severity, string(r.Severity))), r.Summary
 	}
-	p.table([]string{"RULE", "SEVERITY", "WHEN"}, rows)
+	p.tableWithProse([]string{"RULE", "SEVERITY", "WHEN"}, rows, summaries)
 	return p.flush()
 }
 

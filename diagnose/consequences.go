@@ -114,14 +114,17 @@ type handling struct {
 func (p *pass) step(e *graph.Edge) (enqueue.Step, *Request) {
 	edges, t := siblings(e), p.ownerType(e)
 	key := handling{edges[0], t.GroupKind, t.Version}
-	if p.handled[key] == nil {
+	steps := p.handled[key]
+	if steps == nil {
 		refs := make([]metav1.OwnerReference, len(edges))
 		for i, sibling := range edges {
 			refs[i] = sibling.API()
 		}
-		p.handled[key] = p.handler(t).Handle(e.Dependent.Namespace, refs)
+		if steps = p.handler(t).Handle(e.Dependent.Namespace, refs); len(steps) > 1 { // Its siblings will ask too.
+			p.handled[key] = steps
+		}
 	}
-	step := p.handled[key][slices.Index(edges, e)]
+	step := steps[slices.Index(edges, e)]
 	if step.Verdict != enqueue.Sent || e.State == graph.Invalid {
 		return step, nil
 	}

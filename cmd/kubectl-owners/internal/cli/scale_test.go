@@ -121,6 +121,9 @@ func TestReportIsLinearInOneObjectsReferences(t *testing.T) {
 		if got := strings.Count(report, `"rule": "owner-missing"`); got != references {
 			t.Errorf("%d findings for %d references", got, references)
 		}
+		if text := findings(t, input, "text"); strings.Count(text, "\n") > 30 {
+			t.Errorf("the text is not folded:\n%.3000s", text)
+		}
 		return len(report)
 	}
 	if small, large := size(200), size(600); large > 4*small {

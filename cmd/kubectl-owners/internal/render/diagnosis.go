@@ -100,18 +100,22 @@ func (p *page) fold(findings []diagnose.Finding) []group {
 
 // shownReferences leaves out of a sweep's graph the edges of findings that are only counted.
 func shownReferences(r *diagnose.Report, groups []group) []diagnose.Reference {
-	hidden := map[diagnose.Object]bool{}
-	for _, g := range groups {
-		for _, f := range g[len(g.shown()):] {
-			hidden[f.Object] = len(r.Targets) == 0
-		}
+	if len(r.Targets) > 0 {
+		return r.References
 	}
+	folded, room := map[diagnose.Object]bool{}, map[diagnose.Object]int{}
 	for _, g := range groups {
 		for _, f := range g.shown() {
-			delete(hidden, f.Object)
+			room[f.Object]++
+		}
+		for _, f := range g[len(g.shown()):] {
+			folded[f.Object] = true
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(r.References), func(ref diagnose.Reference) bool { return hidden[ref.Dependent] })
+	return slices.DeleteFunc(slices.Clone(r.References), func(ref diagnose.Reference) bool {
+		room[ref.Dependent]--
+		return folded[ref.Dependent] && room[ref.Dependent] < 0
+	})
 }
 
 // findings prints the table and, below it, the remedies that it numbers.
@@ -193,11 +197,13 @@ func basis(f diagnose.Finding) string {
 func (p *page) details(g group) {
 	f := g[0]
 	details := append([]detail{{"file", position(f)}, {"problem", f.Message}, {"basis", basis(f)}}, consequences(f)...)
-	if len(g) > 1 {
-		var others []string
-		for _, other := range g[1:] {
+	var others []string
+	for i, other := range g[1:] {
+		if other.Object != g[i].Object {
 			others = append(others, other.Object.String())
 		}
+	}
+	if others != nil {
 		details = append(details, detail{"likewise", text.List(others, shownPerCause-1)})
 	}
 	for _, d := range details {

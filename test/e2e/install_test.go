@@ -68,6 +68,10 @@ func TestInstall(t *testing.T) {
 		lab.Says(t, c.Sh(t, env+"kubectl owners rbac cm/owner --as system:serviceaccount:default:operator; [ $? = 1 ]"), "configmaps/finalizers")
 
 		c.Sh(t, env+regexp.MustCompile(`ln -s .*`).FindString(manifest))
+		complete := "kubectl __complete owners "
+		if !c.AtLeast("1.26") { // That kubectl does not yet pass completion on to a plugin.
+			complete = "kubectl_complete-owners "
+		}
 		for line, want := range map[string]string{
 			"dia": "diagnose", "simulate de": "delete", "diagnose --stuck": "--stuck-after", "diagnose -o j": "json",
 			"diagnose deploy": "deployments.apps", "tree cm/ow": "cm/owner", "diagnose secrets ''": "dependent",
@@ -76,7 +80,7 @@ func TestInstall(t *testing.T) {
 			"diagnose cm,secr": "cm,secrets", "diagnose --api-groups bat": "batch", "diagnose --stuck-after ''": ":4", "diagnose -f ''": ":0",
 			"rbac --serviceaccount ''": "default:operator", "rbac --as system:": "system:serviceaccount:default:operator",
 		} {
-			if got := strings.Fields(c.Sh(t, env+"kubectl __complete owners "+line)); got[0] != want {
+			if got := strings.Fields(c.Sh(t, env+complete+line)); got[0] != want {
 				t.Errorf("%s completes to %q, want %s", line, got, want)
 			}
 		}

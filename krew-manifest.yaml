@@ -10,42 +10,42 @@ spec:
   platforms:
     - bin: kubectl-owners.exe
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.1.0/kubectl-owners_v0.1.0_windows_arm64.tar.gz
-      sha256: 57fee99b06e851984e89b51078c2cedb7f726d8a84e86ea0f1aeee77615b4291
+      sha256: d2b53be25e61957ea0f5570c4c1d08352e7d5840067bcbbfca336cfedf4e0382
       selector:
         matchLabels:
           os: windows
           arch: arm64
     - bin: kubectl-owners.exe
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.1.0/kubectl-owners_v0.1.0_windows_amd64.tar.gz
-      sha256: 617e4f842f80f205d27f1f71363cea1d5b3fa8ea35fcd10dfae7082bb87e8cd9
+      sha256: cb055c2bd1d52e9fea6eb28ad0290c5c4cd21d26e12b6afc598edf2e0b1cb243
       selector:
         matchLabels:
           os: windows
           arch: amd64
     - bin: kubectl-owners
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.1.0/kubectl-owners_v0.1.0_linux_arm64.tar.gz
-      sha256: 5fb4487394e61c1d478e774aeb17fa8592c57485d2da3c85c1572d356180da44
+      sha256: 36c1266e8779866863d2f2fe58c9bd526ebde8d43eb587433eab4fe7f01b477f
       selector:
         matchLabels:
           os: linux
           arch: arm64
     - bin: kubectl-owners
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.1.0/kubectl-owners_v0.1.0_linux_amd64.tar.gz
-      sha256: 148cf1052287846794a98c2fe3d624c625d47017d5a66770361b7a4bf0aac465
+      sha256: d203e5fa34cb131437e9f5fe22007919eda3761068e919c9a5a86221242f8dea
       selector:
         matchLabels:
           os: linux
           arch: amd64
     - bin: kubectl-owners
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.1.0/kubectl-owners_v0.1.0_darwin_arm64.tar.gz
-      sha256: 4bed1be141f9b461e214fc45d6de4663c2fa28eb2d838e5077619b4b4f685753
+      sha256: c0491d4d32f5399d715df67ac550abf571987c36d3a309a5f8b8c0e0a1349073
       selector:
         matchLabels:
           os: darwin
           arch: arm64
     - bin: kubectl-owners
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.1.0/kubectl-owners_v0.1.0_darwin_amd64.tar.gz
-      sha256: d4120a73caf35ce6a2372a033c884384475dfba892d02f86741705b1398a2175
+      sha256: adc86f311a11ba34fccebc3b7f141280bc4f86397796f67c08dbc350f0e15463
       selector:
         matchLabels:
           os: darwin

@@ -43,12 +43,11 @@ func SimulateDelete(ctx context.Context, g *ownergraph.Graph, policy metav1.Dele
 	if root == nil {
 		return p.finishWith(ctx, err)
 	}
-	switch info := p.Source.Info(); {
-	case p.Query.Filter.Narrows():
+	for _, gap := range p.Uncollected() {
+		p.report.Unchecked = append(p.report.Unchecked, Unchecked(gap))
+	}
+	if p.Query.Filter.Narrows() {
 		p.unchecked("dependents of other types", errors.New("only some types were asked for"))
-	// Objects with a creation time were saved from a cluster, whose other objects may go too.
-	case !p.Exhaustive && !info.Live && (info.Sample || info.Latest > 0):
-		p.unchecked("dependents of other types", errors.New("the files do not hold every type"))
 	}
 	nodes, below := p.affectedBy(root)
 	world, index := worldOf(nodes)

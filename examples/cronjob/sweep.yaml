@@ -1,4 +1,4 @@
-# A nightly sweep. The Job fails if there is a finding, and its log holds the report.
+# A nightly sweep. The Job fails on an error or on anything unchecked, and its log holds the report.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -10,7 +10,8 @@ metadata:
   name: sweep
   namespace: owners
 ---
-# Any type can own or be owned, so the sweep lists them all, and confirms an absence with a get.
+# Any type can own or be owned, so the sweep lists them all. Do not add get: on "*" it also
+# allows pods/exec and nodes/proxy.
 # The plugin asks only for the metadata of Secrets, but RBAC cannot say so: this account's token
 # can read them whole. Guard it, or name the types here and in --resources.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -21,9 +22,6 @@ rules:
 - apiGroups: ["*"]
   resources: ["*"]
   verbs: [list]
-- apiGroups: ["*"]
-  resources: ["*"]
-  verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -109,7 +109,28 @@ func (c *Client) Get(ctx context.Context, key source.Key, depth object.Depth) (*
 		}
 		return nil, source.ErrAbsent
 	}
+	if apierrors.IsForbidden(err) {
+		return c.getByList(ctx, key, depth, err)
+	}
 	return o, err
+}
+
+// getByList serves a caller who may list but not get. A sweep's account can thus do without get on
+// every resource, which would also allow pods/exec and nodes/proxy. If it fails, the refusal stands.
+func (c *Client) getByList(ctx context.Context, key source.Key, depth object.Depth, refusal error) (*object.Object, error) {
+	versioned := *key.Type
+	versioned.Version = cmp.Or(key.Version, versioned.Version)
+	listing, err := c.List(ctx, source.Selection{Type: &versioned, Namespace: key.Namespace, Name: key.Name, Depth: depth})
+	if err != nil {
+		return nil, refusal
+	}
+	for _, o := range listing.Objects {
+		if o.Name == key.Name {
+			o.Type = key.Type
+			return o, nil
+		}
+	}
+	return nil, source.ErrAbsent
 }
 
 // List implements source.Source.

@@ -200,12 +200,13 @@ func (g *Graph) TerminatingTypes() map[*kinds.Type]bool {
 	return dying
 }
 
-// Uncollected returns a gap if dependents may be among types that a dump did not collect.
+// Uncollected returns a gap if dependents may be among types that the files lack. Objects with a
+// creation time were saved from a cluster, even if no list says so.
 func (g *Graph) Uncollected() []source.Gap {
-	if g.Exhaustive || g.Query.Direction == Up || !g.Source.Info().Sample {
+	if info := g.Source.Info(); g.Exhaustive || g.Query.Direction == Up || info.Live || !info.Sample && info.Latest == 0 {
 		return nil
 	}
-	return []source.Gap{{What: "dependents of other types", Reason: "the dump does not hold every type"}}
+	return []source.Gap{{What: "dependents of other types", Reason: "the files do not hold every type"}}
 }
 
 // Find returns the loaded object with a UID, or nil.

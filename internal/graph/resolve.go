@@ -121,7 +121,7 @@ func (l *loader) keys(e *Edge) []source.Key {
 	return keys
 }
 
-// fetchByName makes each GET once. An absence is reported only on a GET's word, never a list's.
+// fetchByName makes each GET once. An absence is reported only on such a fresh read, never on a sweep's list.
 func (l *loader) fetchByName(ctx context.Context, edges []*Edge) {
 	var keys []source.Key
 	for _, e := range edges {

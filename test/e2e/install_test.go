@@ -147,8 +147,8 @@ func TestCronJobExample(t *testing.T) {
 	c := shopCluster(t, lab.Options{})
 	widget := c.Create(t, lab.New(shop+"/v1", "Widget", "default", "main"))
 	c.Create(t, lab.New("v1", "Secret", "default", "stale", lab.Ref(widget, ownerGone)))
-	apply := "kubectl apply -f " + filepath.Join(lab.Root(), "examples/cronjob/sweep.yaml")
-	c.Sh(t, apply)
+	c.Create(t, lab.ConfigMap("default", "sound", lab.Ref(widget, lab.APIVersion(shop+"/v1beta1")))) // Its owner is read again, at that version.
+	c.Sh(t, "kubectl apply -f "+filepath.Join(lab.Root(), "examples/cronjob/sweep.yaml"))
 	c.AwaitRBAC(t)
 	account := rest.CopyConfig(c.Config)
 	account.BearerToken = lab.Must(c.Typed.CoreV1().ServiceAccounts("owners").CreateToken(t.Context(), "sweep", &authenticationv1.TokenRequest{}, metav1.CreateOptions{}))(t).Status.Token
@@ -157,10 +157,14 @@ func TestCronJobExample(t *testing.T) {
 	if r := c.Report(t, sweep).Expect(t, 1, "owner-missing Secret/stale"); len(r.Unchecked) > 0 {
 		t.Error(r.Unchecked)
 	}
-	for rule := range 2 { // Neither rule can be spared.
-		c.Sh(t, fmt.Sprintf(`%s && kubectl patch clusterrole owners-sweep --type=json -p '[{"op":"remove","path":"/rules/%d"}]'`, apply, rule))
-		c.AwaitRBAC(t)
-		c.Report(t, sweep).Expect(t, 3)
+	for _, door := range []string{"pods --subresource=exec", "nodes --subresource=proxy"} {
+		if answer := c.Sh(t, "kubectl auth can-i get -A --kubeconfig account "+door+" || true"); !strings.HasPrefix(answer, "no") {
+			t.Errorf("may the account get %s? %s", door, answer)
+		}
 	}
+	// Its one rule cannot be spared.
+	c.Sh(t, `kubectl patch clusterrole owners-sweep --type=json -p '[{"op":"remove","path":"/rules/0"}]'`)
+	c.AwaitRBAC(t)
+	c.Report(t, sweep).Expect(t, 3)
 	lab.CheckSchema(t, c.Run(t, "tree secret/stale --show-labels -o json").Stdout)
 }

@@ -28,6 +28,8 @@ func Diagnosis(w io.Writer, r *diagnose.Report, style Style) error {
 	switch quiet := len(r.Findings)+len(r.Unchecked) == 0; {
 	case quiet && r.Checked == diagnose.Checked{}:
 		p.wrap(nil, yellow("No objects were found to check."))
+	case len(r.Findings) == 0 && r.Checked == diagnose.Checked{}:
+		p.wrap(nil, yellow("No object was checked, and not everything could be read."))
 	case quiet && r.Checked.Objects == 0:
 		p.wrap(nil, plain("No known error of ownership or reconciliation was found in "+looked[0]+"."))
 	default:

@@ -10,42 +10,42 @@ spec:
   platforms:
     - bin: kubectl-owners.exe
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.1.0/kubectl-owners_v0.1.0_windows_arm64.tar.gz
-      sha256: d2b53be25e61957ea0f5570c4c1d08352e7d5840067bcbbfca336cfedf4e0382
+      sha256: ccb9e504882e4c39d97a0841d6f92aacf98157fdd66fa31b271bbda9122ae98c
       selector:
         matchLabels:
           os: windows
           arch: arm64
     - bin: kubectl-owners.exe
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.1.0/kubectl-owners_v0.1.0_windows_amd64.tar.gz
-      sha256: cb055c2bd1d52e9fea6eb28ad0290c5c4cd21d26e12b6afc598edf2e0b1cb243
+      sha256: 4e3c8f76c357b8939b0bc4fcca49bc9890f4cf51a0962ed1b2c13a10deb0a3e8
       selector:
         matchLabels:
           os: windows
           arch: amd64
     - bin: kubectl-owners
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.1.0/kubectl-owners_v0.1.0_linux_arm64.tar.gz
-      sha256: 36c1266e8779866863d2f2fe58c9bd526ebde8d43eb587433eab4fe7f01b477f
+      sha256: 2a38dcec4bf0c3d9f93fcf7821b4dbe82863cbcc74e1ab16dc9f5ea48bb8010d
       selector:
         matchLabels:
           os: linux
           arch: arm64
     - bin: kubectl-owners
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.1.0/kubectl-owners_v0.1.0_linux_amd64.tar.gz
-      sha256: d203e5fa34cb131437e9f5fe22007919eda3761068e919c9a5a86221242f8dea
+      sha256: 934096696cf6dd764d79e14c1591fc1784b0c8d4b92d8771096462d7c05054bb
       selector:
         matchLabels:
           os: linux
           arch: amd64
     - bin: kubectl-owners
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.1.0/kubectl-owners_v0.1.0_darwin_arm64.tar.gz
-      sha256: c0491d4d32f5399d715df67ac550abf571987c36d3a309a5f8b8c0e0a1349073
+      sha256: c45b48ff11b3e8cc0c852106616e696284f0617f308a5c9b91ff6b6594087021
       selector:
         matchLabels:
           os: darwin
           arch: arm64
     - bin: kubectl-owners
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.1.0/kubectl-owners_v0.1.0_darwin_amd64.tar.gz
-      sha256: adc86f311a11ba34fccebc3b7f141280bc4f86397796f67c08dbc350f0e15463
+      sha256: 3be9c7fde8ee8d56d2a9ff7f601ef6ea2fdcdad7c194778cda2c1e49333136dd
       selector:
         matchLabels:
           os: darwin

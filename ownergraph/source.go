@@ -12,7 +12,8 @@ import (
 type Source struct{ open func() source.Source }
 
 // FromConfig reads from a cluster, with fresh discovery for each [Load]. It ignores the config's
-// rate limit. config.Timeout bounds each request with its retries, and defaults to 20 seconds.
+// rate limit. config.Timeout, by default 20 seconds, bounds each read with its retries; a list gets
+// it anew for every 50,000 objects.
 func FromConfig(config *rest.Config) (*Source, error) {
 	client, err := cluster.New(config)
 	if err != nil {

@@ -32,7 +32,7 @@ import (
 const (
 	// DefaultChunkSize is large because each page costs a round trip, and the server a new read.
 	DefaultChunkSize = 50000
-	// DefaultDeadline bounds one request with all of its retries.
+	// DefaultDeadline bounds a read with its retries. A list gets it anew after each full page.
 	DefaultDeadline = 20 * time.Second
 
 	attempts     = 4
@@ -87,7 +87,8 @@ type request struct {
 	query  url.Values
 	accept string
 	header http.Header
-	review []byte // the body of a POST
+	review []byte    // the body of a POST
+	due    time.Time // if set, it replaces the client's deadline
 }
 
 // DeadlineError says that the server did not finish an answer in time.
@@ -103,7 +104,7 @@ func (c *Client) do(ctx context.Context, r request, read func(*http.Response) er
 		return err
 	}
 	defer c.slots.Release(1)
-	ctx, cancel := context.WithTimeoutCause(ctx, c.deadline, &DeadlineError{c.deadline})
+	ctx, cancel := context.WithDeadlineCause(ctx, cmp.Or(r.due, time.Now().Add(c.deadline)), &DeadlineError{c.deadline})
 	defer cancel()
 	for attempt, backoff := 1, firstBackoff; ; attempt, backoff = attempt+1, 2*backoff {
 		retry, err := c.attempt(ctx, r, read)

@@ -37,9 +37,14 @@ type root struct {
 func (c *Client) Catalog(ctx context.Context) (*kinds.Catalog, error) {
 	c.catalogMu.Lock()
 	defer c.catalogMu.Unlock()
-	if c.catalog != nil {
-		return c.catalog, nil
+	var err error
+	if c.catalog == nil {
+		c.catalog, err = c.discover(ctx)
 	}
+	return c.catalog, err
+}
+
+func (c *Client) discover(ctx context.Context) (*kinds.Catalog, error) {
 	paths := []string{"/api", "/apis"}
 	var sent atomic.Int64
 	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) {
@@ -81,8 +86,7 @@ func (c *Client) Catalog(ctx context.Context) (*kinds.Catalog, error) {
 	if i := slices.IndexFunc(d.Lists, func(l *metav1.APIResourceList) bool { return l.GroupVersion == "v1" }); i > 0 {
 		d.Lists = slices.Concat(d.Lists[i:i+1], d.Lists[:i], d.Lists[i+1:])
 	}
-	c.catalog = kinds.New(d)
-	return c.catalog, nil
+	return kinds.New(d), nil
 }
 
 func (c *Client) connectionError(err error) error {

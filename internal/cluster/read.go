@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -28,7 +29,9 @@ const restarts = 2
 var errTypeGone = errors.New("the server no longer serves this type")
 
 // Info implements source.Source.
-func (c *Client) Info() source.Info { return source.Info{Live: true, Asked: c.asked} }
+func (c *Client) Info() source.Info {
+	return source.Info{Live: true, Asked: c.asked, Rediscover: c.discover}
+}
 
 // accept asks for no more than depth needs. as is PartialObjectMetadata or its list.
 func accept(t *kinds.Type, depth object.Depth, as string) string {
@@ -165,11 +168,12 @@ func (c *Client) pages(ctx context.Context, s source.Selection) ([]*object.Objec
 	} else if s.Fields != "" {
 		query.Set("fieldSelector", s.Fields)
 	}
+	r := request{path: path, query: query, accept: accept(s.Type, s.Depth, "PartialObjectMetadataList")}
 	var objects []*object.Object
 	for {
 		var page []*object.Object
 		var next string
-		r := request{path: path, query: query, accept: accept(s.Type, s.Depth, "PartialObjectMetadataList")}
+		due := cmp.Or(r.due, time.Now().Add(c.deadline))
 		if err := c.read(ctx, key, r, func(resp *http.Response) (err error) {
 			page, next, err = readList(resp, s)
 			return err
@@ -183,6 +187,10 @@ func (c *Client) pages(ctx context.Context, s source.Selection) ([]*object.Objec
 			return nil, errors.New("the server repeats a page of the list")
 		}
 		query.Set("continue", next)
+		// Only a full page earns a new deadline, or a server could keep a list going for ever.
+		if r.due = due; c.ChunkSize > 0 && len(page) >= c.ChunkSize {
+			r.due = time.Time{}
+		}
 	}
 }
 

@@ -130,10 +130,10 @@ func (p *prefetcher) startLists(ctx context.Context, namespace string, clusterSc
 	}
 }
 
-// get reads an object's metadata.
-func (p *prefetcher) get(ctx context.Context, key source.Key) (*object.Object, error) {
-	if p.objects == nil {
-		return p.src.Get(ctx, key, object.Metadata)
+// get is the source's Get.
+func (p *prefetcher) get(ctx context.Context, key source.Key, depth object.Depth) (*object.Object, error) {
+	if p.objects == nil || depth != object.Metadata {
+		return p.src.Get(ctx, key, depth)
 	}
 	wait, _ := p.object(ctx, key)
 	o, err := wait()

@@ -117,7 +117,7 @@ type answer struct {
 // fetch uses a GET where the selection names one object, because a caller may have only that verb.
 func (l *loader) fetch(ctx context.Context, s source.Selection) (a answer) {
 	if s.Name != "" && (s.Namespace != "" || !s.Type.Namespaced) {
-		o, err := l.early.get(ctx, source.Key{Type: s.Type, Namespace: s.Namespace, Name: s.Name})
+		o, err := l.early.get(ctx, source.Key{Type: s.Type, Namespace: s.Namespace, Name: s.Name}, object.Metadata)
 		if err != nil {
 			return answer{err: err}
 		}

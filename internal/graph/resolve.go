@@ -121,21 +121,22 @@ func (l *loader) keys(e *Edge) []source.Key {
 	return keys
 }
 
-// fetchByName makes each GET once. An absence is reported only on such a fresh read, never on a sweep's list.
+// fetchByName reads each key once. An owner is reported absent only on such a fresh read, never on a sweep's list.
 func (l *loader) fetchByName(ctx context.Context, edges []*Edge) {
 	var keys []source.Key
+	vacant := l.vacancies(edges)
 	for _, e := range edges {
 		for _, key := range l.keys(e) {
-			if _, ok := l.fetched[key]; !ok {
+			if _, ok := l.fetched[key]; !ok && (e.Owner == nil || !vacant[key]) {
 				l.fetched[key] = fetchResult{}
 				keys = append(keys, key)
 			}
 		}
 	}
-	for i, got := range l.getAll(ctx, keys) {
-		result := fetchResult{err: got.err}
-		if got.err == nil {
-			result.node = l.add(got.object)
+	for i, got := range source.GetAll(ctx, l.Source, keys, object.Metadata, l.early.get) {
+		result := fetchResult{err: got.Err}
+		if got.Err == nil {
+			result.node = l.add(got.Object)
 		}
 		l.fetched[keys[i]] = result
 	}
@@ -146,16 +147,26 @@ func (l *loader) fetchByName(ctx context.Context, edges []*Edge) {
 	}
 }
 
-type getResult struct {
-	object *object.Object
-	err    error
-}
-
-func (l *loader) getAll(ctx context.Context, keys []source.Key) []getResult {
-	return source.Each(keys, func(key source.Key) (r getResult) {
-		r.object, r.err = l.early.get(ctx, key)
-		return r
-	})
+// vacancies returns the keys that a whole list lacks, for edges whose owner is in hand elsewhere.
+// A UID cannot move, so a GET could find only a namesake, and the list has shown that there is none.
+func (l *loader) vacancies(edges []*Edge) map[source.Key]bool {
+	if !l.Source.Info().Live { // Reading files is quicker than this search.
+		return nil
+	}
+	vacant, types := map[source.Key]bool{}, map[*kinds.Type]bool{}
+	for _, e := range edges {
+		for _, key := range l.keys(e) {
+			if e.Owner != nil && e.Owner.Type == key.Type && key.Version == "" && l.listResult(scope{key.Type, key.Namespace}).Whole {
+				vacant[key], types[key.Type] = true, true
+			}
+		}
+	}
+	for i := 0; len(vacant) > 0 && i < len(l.nodes); i++ {
+		if n := l.nodes[i]; types[n.Type] {
+			delete(vacant, source.KeyOf(n.Object))
+		}
+	}
+	return vacant
 }
 
 // searchByUID looks for owners that are not where their references say: first among their type in

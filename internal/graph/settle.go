@@ -25,6 +25,7 @@ func (l *loader) settle(ctx context.Context) {
 	if !l.Source.Info().Live {
 		return
 	}
+	l.excuseNewKinds(ctx)
 	var suspects, uninstalled []*Node
 	for _, n := range l.Scope {
 		switch {
@@ -32,7 +33,7 @@ func (l *loader) settle(ctx context.Context) {
 		case !n.Checked() || !n.Stored() || n.Terminating() || n.IsTarget() && l.Query.Named():
 		case ownerIsGone(n):
 			suspects = append(suspects, n)
-		case slices.ContainsFunc(n.References(), func(e Edge) bool { return e.State.Broken() && !e.Mapping.Maps() && e.Owner == nil }):
+		case slices.ContainsFunc(n.References(), func(e Edge) bool { return e.unserved() && e.Owner == nil }):
 			uninstalled = append(uninstalled, n)
 		}
 	}
@@ -55,6 +56,35 @@ func (l *loader) settle(ctx context.Context) {
 	l.Scope, l.Targets = slices.DeleteFunc(l.Scope, gone), slices.DeleteFunc(l.Targets, gone)
 }
 
+var errNewKind = errors.New("its kind was installed while we looked; run again")
+
+// unserved reports whether e is broken because its type is not served.
+func (e *Edge) unserved() bool { return e.State.Broken() && e.State != Invalid && !e.Mapping.Maps() }
+
+// excuseNewKinds withdraws the verdict on references to a type that was installed after discovery.
+func (l *loader) excuseNewKinds(ctx context.Context) {
+	doubtful := map[typeName][]*Edge{}
+	for e := range l.Edges() {
+		if name := (typeName{e.APIVersion, e.Kind}); e.unserved() {
+			doubtful[name] = append(doubtful[name], e)
+		}
+	}
+	if len(doubtful) == 0 {
+		return
+	}
+	now, err := l.Source.Info().Rediscover(ctx)
+	if err != nil { // The first answer stands.
+		return
+	}
+	for name, edges := range doubtful {
+		if now.Map(name.apiVersion, name.kind).Maps() {
+			for _, e := range edges {
+				e.Resolution = &Resolution{State: Unknown, Mapping: kinds.Mapping{Written: e.Mapping.Written}, Err: errNewKind}
+			}
+		}
+	}
+}
+
 func ownerIsGone(n *Node) bool {
 	return slices.ContainsFunc(n.References(), func(e Edge) bool { return e.State == Missing || e.State == Recreated })
 }
@@ -62,10 +92,14 @@ func ownerIsGone(n *Node) bool {
 // unchanged reads the nodes again, and marks as gone those that are, or whose references differ.
 // A node that cannot be read again stands as it was.
 func (l *loader) unchanged(ctx context.Context, nodes []*Node) []*Node {
-	latest := l.reread(ctx, nodes)
+	keys := make([]source.Key, len(nodes))
+	for i, n := range nodes {
+		keys[i] = source.KeyOf(n.Object)
+	}
+	latest := source.GetAll(ctx, l.Source, keys, object.Metadata, l.Source.Get)
 	var same []*Node
 	for i, n := range nodes {
-		switch o, err := latest[i].object, latest[i].err; {
+		switch o, err := latest[i].Object, latest[i].Err; {
 		case errors.Is(err, source.ErrAbsent), err == nil && (o.UID != n.UID || o.Terminating() || !sameRefs(o.Refs, n.Refs)):
 			n.marks |= markGone
 		default:
@@ -77,33 +111,4 @@ func (l *loader) unchanged(ctx context.Context, nodes []*Node) []*Node {
 
 func sameRefs(a, b []*object.Ref) bool {
 	return slices.EqualFunc(a, b, func(a, b *object.Ref) bool { return *a == *b })
-}
-
-// reread uses one list for a type with more nodes than one round of GETs would cover.
-func (l *loader) reread(ctx context.Context, nodes []*Node) []getResult {
-	counts := map[*kinds.Type]int{}
-	for _, n := range nodes {
-		counts[n.Type]++
-	}
-	listed := map[source.Key]*object.Object{}
-	whole := map[*kinds.Type]bool{}
-	for t, count := range counts {
-		if count > source.Concurrency {
-			listing, err := l.Source.List(ctx, source.Selection{Type: t, Namespace: l.Query.Namespace})
-			whole[t] = err == nil
-			for _, o := range listing.Objects {
-				listed[source.KeyOf(o)] = o
-			}
-		}
-	}
-	return source.Each(nodes, func(n *Node) (r getResult) {
-		key := source.KeyOf(n.Object)
-		if r.object = listed[key]; r.object == nil {
-			if whole[n.Type] && (l.Query.Namespace == "" || l.Query.Namespace == n.Namespace) {
-				return getResult{err: source.ErrAbsent}
-			}
-			r.object, r.err = l.Source.Get(ctx, key, object.Metadata)
-		}
-		return r
-	})
 }

@@ -89,7 +89,9 @@ func (v *Overlay) Cluster() Source { return v.live }
 func (v *Overlay) Catalog(context.Context) (*kinds.Catalog, error) { return v.files.catalog, nil }
 
 // Info implements Source.
-func (v *Overlay) Info() Info { return Info{Live: true, Gaps: v.gaps} }
+func (v *Overlay) Info() Info {
+	return Info{Live: true, Rediscover: v.live.Info().Rediscover, Gaps: v.gaps}
+}
 
 // Get implements Source.
 func (v *Overlay) Get(ctx context.Context, key Key, depth object.Depth) (*object.Object, error) {

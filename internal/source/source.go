@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -14,10 +13,6 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
-
-// Concurrency is how many requests are in flight at once. It stays under the 100 streams that an
-// API server allows on one connection.
-const Concurrency = 96
 
 // ErrAbsent is proof that an object does not exist. Every other error means "could not look".
 var ErrAbsent = errors.New("not found")
@@ -67,6 +62,8 @@ type Info struct {
 	// Asked, for a live source, is closed once Catalog has sent its requests. A read that starts then
 	// overlaps discovery, and finds the login done and the connection made.
 	Asked <-chan struct{}
+	// Rediscover, for a live source, returns what is served now. Catalog's answer stays as it was.
+	Rediscover func(context.Context) (*kinds.Catalog, error)
 	// Sample is whether the objects were taken from a cluster that may have held others.
 	Sample bool
 	// Latest is the newest creation time in files, in Unix seconds: they were not made before it.
@@ -84,19 +81,4 @@ func Reason(err error) string {
 		return "forbidden: the caller may not read this"
 	}
 	return text.ClipTo(err.Error(), 400)
-}
-
-// Each calls do for every item, Concurrency at a time, and returns the results in order.
-func Each[In, Out any](items []In, do func(In) Out) []Out {
-	results := make([]Out, len(items))
-	var group errgroup.Group
-	group.SetLimit(Concurrency)
-	for i, item := range items {
-		group.Go(func() error {
-			results[i] = do(item)
-			return nil
-		})
-	}
-	_ = group.Wait() // No function returns an error.
-	return results
 }

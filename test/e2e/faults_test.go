@@ -164,6 +164,51 @@ func TestFaultsOnTheWire(t *testing.T) {
 		c.Report(t, "diagnose -n uninstall"+proxied).Expect(t, 0)
 	})
 
+	t.Run("an install between discovery and a list", func(t *testing.T) {
+		ns := c.Namespace(t, "install")
+		c.Create(t, lab.ConfigMap(ns, "stray", lab.Ref(c.Create(t, lab.ConfigMap(ns, "owner")), lab.APIVersion("old.example.com/v1"))))
+		discovered, installed := make(chan struct{}), make(chan struct{})
+		markDiscovered := sync.OnceFunc(func() { close(discovered) })
+		proxied := through(t, c, "", func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
+			if strings.HasSuffix(r.URL.Path, "/configmaps") {
+				<-installed
+			}
+			if pass.ServeHTTP(w, r); r.URL.Path == "/apis" {
+				markDiscovered()
+			}
+		})
+		var installer sync.WaitGroup
+		defer installer.Wait()
+		installer.Go(func() {
+			defer close(installed)
+			<-discovered
+			t.Run("install", func(t *testing.T) {
+				c.CRD(t, "new.example.com", "Egg", namespaced)
+				c.Create(t, lab.ConfigMap(ns, "dependent", lab.Ref(c.Create(t, lab.New("new.example.com/v1", "Egg", ns, "e")))))
+			})
+		})
+		r := c.Report(t, "diagnose -n install"+proxied).Expect(t, 1, "owner-wrong-group ConfigMap/stray")
+		lab.Says(t, fmt.Sprint(r.Unchecked), "owner Egg/e in namespace install its kind was installed while we looked")
+	})
+
+	t.Run("the deadline of a list of many pages", func(t *testing.T) {
+		slow := func(endless bool) string {
+			var pages atomic.Int64
+			return through(t, c, "/secrets", func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
+				if time.Sleep(time.Second); !endless {
+					pass.ServeHTTP(w, r)
+					return
+				}
+				_, _ = fmt.Fprintf(w, `{"kind":"SecretList","metadata":{"continue":"%d"},"items":[]}`, pages.Add(1))
+			})
+		}
+		const args = "diagnose --resources cm,secrets --chunk-size 1 --request-timeout 4s"
+		if r := c.Report(t, args+slow(false)).Expect(t, 1, finding); len(r.Unchecked) > 0 {
+			t.Errorf("five full pages: %v", r.Unchecked)
+		}
+		lab.Says(t, fmt.Sprint(c.Report(t, args+slow(true)).Expect(t, 1, finding).Unchecked), "secrets in namespace default no answer within 4s")
+	})
+
 	t.Run("discovery crowded out by our own lists", func(t *testing.T) {
 		// The first list of Pods holds the only seat for as long as the plugin waits for it.
 		var first atomic.Bool

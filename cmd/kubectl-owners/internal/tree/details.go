@@ -12,10 +12,6 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
 )
 
-// listAbove is the number of drawn objects of one type and namespace above which one list is
-// lighter on the server than a GET for each.
-const listAbove = 8 * source.Concurrency
-
 // details reads readiness and labels, which the graph does not hold.
 type details struct {
 	src   source.Source
@@ -44,43 +40,28 @@ func (d *details) start(ctx context.Context, o *object.Object) {
 	}
 }
 
-func (d *details) get(ctx context.Context, key source.Key) (*object.Object, error) {
+func (d *details) get(ctx context.Context, key source.Key, depth object.Depth) (*object.Object, error) {
 	if wait := d.reads[key]; wait != nil {
 		return wait()
 	}
-	return d.src.Get(ctx, key, object.Summary)
+	return d.src.Get(ctx, key, depth)
 }
 
 func (b *builder) addDetails(ctx context.Context, d *details) {
-	var wanted []int
-	counts := map[source.Key]int{}
+	var wanted []*Node
+	var keys []source.Key
 	for i, n := range b.objects {
 		if n != nil && !b.Nodes[i].Aside && d.wanted(n.Type) {
-			wanted = append(wanted, i)
-			counts[source.Key{Type: n.Type, Namespace: n.Namespace}]++
+			wanted, keys = append(wanted, &b.Nodes[i]), append(keys, source.KeyOf(n.Object))
 		}
 	}
-	listed := map[source.Key]*object.Object{}
-	for key, count := range counts {
-		if count > listAbove {
-			listing, _ := d.src.List(ctx, source.Selection{Type: key.Type, Namespace: key.Namespace, Depth: object.Summary}) // The GETs follow if it fails.
-			for _, o := range listing.Objects {
-				listed[source.KeyOf(o)] = o
-			}
+	for i, got := range source.GetAll(ctx, d.src, keys, object.Summary, d.get) {
+		err := got.Err
+		if err == nil {
+			err = wanted[i].fill(got.Object, d.opts)
 		}
-	}
-	for k, err := range source.Each(wanted, func(i int) (err error) {
-		key := source.KeyOf(b.objects[i].Object)
-		o := listed[key]
-		if o == nil {
-			if o, err = d.get(ctx, key); err != nil {
-				return err
-			}
-		}
-		return b.Nodes[i].fill(o, d.opts)
-	}) {
 		if err != nil && !errors.Is(err, source.ErrAbsent) {
-			b.Unchecked = append(b.Unchecked, diagnose.Unchecked{What: "the status of " + b.Nodes[wanted[k]].Object.String(), Reason: source.Reason(err)})
+			b.Unchecked = append(b.Unchecked, diagnose.Unchecked{What: "the status of " + wanted[i].Object.String(), Reason: source.Reason(err)})
 		}
 	}
 }

@@ -87,8 +87,8 @@ type request struct {
 	query  url.Values
 	accept string
 	header http.Header
-	review []byte    // the body of a POST
-	due    time.Time // if set, it replaces the client's deadline
+	review []byte         // the body of a POST
+	spent  *time.Duration // if set, the part of the deadline that is used up; do adds to it
 }
 
 // DeadlineError says that the server did not finish an answer in time.
@@ -104,7 +104,9 @@ func (c *Client) do(ctx context.Context, r request, read func(*http.Response) er
 		return err
 	}
 	defer c.slots.Release(1)
-	ctx, cancel := context.WithDeadlineCause(ctx, cmp.Or(r.due, time.Now().Add(c.deadline)), &DeadlineError{c.deadline})
+	spent, start := cmp.Or(r.spent, new(time.Duration)), time.Now()
+	defer func() { *spent += time.Since(start) }()
+	ctx, cancel := context.WithTimeoutCause(ctx, c.deadline-*spent, &DeadlineError{c.deadline})
 	defer cancel()
 	for attempt, backoff := 1, firstBackoff; ; attempt, backoff = attempt+1, 2*backoff {
 		retry, err := c.attempt(ctx, r, read)

@@ -168,28 +168,26 @@ func (c *Client) pages(ctx context.Context, s source.Selection) ([]*object.Objec
 	} else if s.Fields != "" {
 		query.Set("fieldSelector", s.Fields)
 	}
-	r := request{path: path, query: query, accept: accept(s.Type, s.Depth, "PartialObjectMetadataList")}
+	r := request{path: path, query: query, accept: accept(s.Type, s.Depth, "PartialObjectMetadataList"), spent: new(time.Duration)}
 	var objects []*object.Object
 	for {
 		var page []*object.Object
 		var next string
-		due := cmp.Or(r.due, time.Now().Add(c.deadline))
 		if err := c.read(ctx, key, r, func(resp *http.Response) (err error) {
 			page, next, err = readList(resp, s)
 			return err
 		}); err != nil {
 			return nil, err
 		}
+		if next != "" && next == query.Get("continue") || len(objects) > 0 && len(page) > 0 && source.KeyOf(page[0]) == source.KeyOf(objects[0]) {
+			return nil, errors.New("the server repeats a page of the list")
+		}
 		if objects = append(objects, page...); next == "" {
 			return objects, nil
 		}
-		if next == query.Get("continue") {
-			return nil, errors.New("the server repeats a page of the list")
-		}
 		query.Set("continue", next)
-		// Only a full page earns a new deadline, or a server could keep a list going for ever.
-		if r.due = due; c.ChunkSize > 0 && len(page) >= c.ChunkSize {
-			r.due = time.Time{}
+		if c.ChunkSize > 0 && len(page) >= c.ChunkSize { // Only a full page earns a new deadline.
+			*r.spent = 0
 		}
 	}
 }

@@ -28,7 +28,11 @@ func (u unzipper) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil || resp.Header.Get("Content-Encoding") != "gzip" {
 		return resp, err
 	}
-	switch unzipped, err := gzip.NewReader(bufio.NewReaderSize(&unhurried{Reader: resp.Body}, zippedBuffer)); {
+	var zipped io.Reader = resp.Body
+	if resp.ProtoMajor == 2 { // Over HTTP/1, a short read does not mean that nothing more has come.
+		zipped = &unhurried{Reader: zipped}
+	}
+	switch unzipped, err := gzip.NewReader(bufio.NewReaderSize(zipped, zippedBuffer)); {
 	case err == nil:
 		resp.Body = body{unzipped, resp.Body}
 	case resp.StatusCode < http.StatusMultipleChoices: // Otherwise the status is the answer.

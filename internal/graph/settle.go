@@ -56,7 +56,7 @@ func (l *loader) settle(ctx context.Context) {
 	l.Scope, l.Targets = slices.DeleteFunc(l.Scope, gone), slices.DeleteFunc(l.Targets, gone)
 }
 
-var errNewKind = errors.New("its kind was installed while we looked; run again")
+var errNewKind = errors.New("its API changed while we looked; run again")
 
 // unserved reports whether e is broken because its type is not served.
 func (e *Edge) unserved() bool { return e.State.Broken() && e.State != Invalid && !e.Mapping.Maps() }
@@ -64,22 +64,26 @@ func (e *Edge) unserved() bool { return e.State.Broken() && e.State != Invalid &
 // excuseNewKinds withdraws the verdict on references to a type that was installed after discovery.
 func (l *loader) excuseNewKinds(ctx context.Context) {
 	doubtful := map[typeName][]*Edge{}
-	for e := range l.Edges() {
-		if name := (typeName{e.APIVersion, e.Kind}); e.unserved() {
-			doubtful[name] = append(doubtful[name], e)
+	for _, n := range l.nodes {
+		for i := range n.Owners {
+			if e := &n.Owners[i]; e.unserved() {
+				name := typeName{e.APIVersion, e.Kind}
+				doubtful[name] = append(doubtful[name], e)
+			}
 		}
 	}
 	if len(doubtful) == 0 {
 		return
 	}
 	now, err := l.Source.Info().Rediscover(ctx)
-	if err != nil { // The first answer stands.
+	if err != nil {
+		l.gap("whether a kind that was not served has been installed since", err)
 		return
 	}
 	for name, edges := range doubtful {
-		if now.Map(name.apiVersion, name.kind).Maps() {
+		if m := now.Map(name.apiVersion, name.kind); m.Maps() || m.Fit == kinds.Unreachable {
 			for _, e := range edges {
-				e.Resolution = &Resolution{State: Unknown, Mapping: kinds.Mapping{Written: e.Mapping.Written}, Err: errNewKind}
+				e.Resolution = &Resolution{State: Unknown, Mapping: kinds.Mapping{Written: m.Written}, Err: errNewKind}
 			}
 		}
 	}

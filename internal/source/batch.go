@@ -37,8 +37,8 @@ type Got struct {
 	Err    error
 }
 
-// GetAll returns the keys' objects in order. Many of one type are read with one new list, and the
-// rest, or all if that list fails, with get.
+// GetAll returns the keys' objects in order. Many of one type are read with one new list. get is
+// asked for the rest, and for those too if the list fails.
 func GetAll(ctx context.Context, src Source, keys []Key, depth object.Depth, get func(context.Context, Key, object.Depth) (*object.Object, error)) []Got {
 	batches := map[Key][]Key{}
 	for _, key := range keys {
@@ -74,7 +74,7 @@ func getByListing(ctx context.Context, src Source, keys []Key, depth object.Dept
 		}
 	}
 	listing, err := src.List(ctx, s)
-	if err != nil {
+	if err != nil || !listing.Whole {
 		return
 	}
 	for _, key := range keys {

@@ -89,8 +89,15 @@ func (v *Overlay) Cluster() Source { return v.live }
 func (v *Overlay) Catalog(context.Context) (*kinds.Catalog, error) { return v.files.catalog, nil }
 
 // Info implements Source.
-func (v *Overlay) Info() Info {
-	return Info{Live: true, Rediscover: v.live.Info().Rediscover, Gaps: v.gaps}
+func (v *Overlay) Info() Info { return Info{Live: true, Rediscover: v.rediscover, Gaps: v.gaps} }
+
+func (v *Overlay) rediscover(ctx context.Context) (*kinds.Catalog, error) {
+	served, err := v.live.Info().Rediscover(ctx)
+	if err != nil {
+		return nil, err
+	}
+	discovery, err := withCRDs(served.Discovery, v.Manifests)
+	return kinds.New(discovery), err
 }
 
 // Get implements Source.

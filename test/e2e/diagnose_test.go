@@ -1,12 +1,14 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -146,6 +148,15 @@ func TestManifestsBeforeTheyAreApplied(t *testing.T) {
 	stale.SetUID("stale")
 	c.Write(t, "again.yaml", manifests(t, stale, kept))
 	c.Report(t, "diagnose -f again.yaml").Expect(t, 0)
+
+	t.Run("a CRD that drops a version in use", func(t *testing.T) {
+		crd := c.CRD(t, "upgrade.example.com", "Gear", namespaced)
+		owner := c.Create(t, lab.New("upgrade.example.com/v1beta1", "Gear", "default", "main"))
+		versions, _, err := unstructured.NestedSlice(crd.Object, "spec", "versions")
+		lab.Check(t, errors.Join(err, unstructured.SetNestedSlice(crd.Object, versions[:1], "spec", "versions")))
+		c.Write(t, "upgrade.yaml", manifests(t, crd, lab.ConfigMap("default", "old", lab.Ref(owner))))
+		c.Report(t, "diagnose --direction up -f upgrade.yaml").Expect(t, 1, "owner-version-unserved ConfigMap/old")
+	})
 
 	t.Run("reference-invalid agrees with validation", func(t *testing.T) {
 		for name, references := range map[string]refs{

@@ -3,6 +3,7 @@ package e2e
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/pem"
 	"fmt"
 	"io"
@@ -188,7 +189,7 @@ func TestFaultsOnTheWire(t *testing.T) {
 			})
 		})
 		r := c.Report(t, "diagnose -n install"+proxied).Expect(t, 1, "owner-wrong-group ConfigMap/stray")
-		lab.Says(t, fmt.Sprint(r.Unchecked), "owner Egg/e in namespace install its kind was installed while we looked")
+		lab.Says(t, fmt.Sprint(r.Unchecked), "owner Egg/e in namespace install its API changed while we looked")
 	})
 
 	t.Run("the deadline of a list of many pages", func(t *testing.T) {
@@ -207,6 +208,27 @@ func TestFaultsOnTheWire(t *testing.T) {
 			t.Errorf("five full pages: %v", r.Unchecked)
 		}
 		lab.Says(t, fmt.Sprint(c.Report(t, args+slow(true)).Expect(t, 1, finding).Unchecked), "secrets in namespace default no answer within 4s")
+	})
+
+	t.Run("a proxy that drops the continue token", func(t *testing.T) {
+		proxied := through(t, c, "/secrets", func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
+			_ = c.Client.Create(r.Context(), lab.New("v1", "ServiceAccount", "kube-system", strings.ToLower(rand.Text()))) // The next token differs.
+			r.URL.RawQuery = "limit=1"
+			pass.ServeHTTP(w, r)
+		})
+		lab.Says(t, fmt.Sprint(c.Report(t, "diagnose --chunk-size 1"+proxied).Expect(t, 1, finding).Unchecked), "repeats a page")
+	})
+
+	t.Run("a second discovery that fails", func(t *testing.T) {
+		var asked atomic.Bool
+		proxied := through(t, c, "/apis", func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
+			if asked.Swap(true) {
+				refuse(http.StatusServiceUnavailable)(w, r, pass)
+			} else {
+				pass.ServeHTTP(w, r)
+			}
+		})
+		lab.Says(t, fmt.Sprint(c.Report(t, "diagnose"+proxied).Expect(t, 1, finding).Unchecked), "has been installed since", "503")
 	})
 
 	t.Run("discovery crowded out by our own lists", func(t *testing.T) {

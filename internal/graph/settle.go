@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// settlePause is how long the collector gets to act on the next dependent of a deleted owner.
+	// settlePause is the least that the collector gets to act on the next dependent of a deleted owner.
 	settlePause = 250 * time.Millisecond
 	// settleQuiet is how long nothing must change before the rest count as faults.
 	settleQuiet = time.Second
@@ -43,17 +43,40 @@ func (l *loader) settle(ctx context.Context) {
 		if remaining := l.unchanged(ctx, suspects); len(remaining) < len(suspects) {
 			suspects, changed = remaining, time.Now()
 		}
-		if len(suspects) == 0 || time.Since(changed) >= settleQuiet || time.Since(start) >= settleLimit {
+		if len(suspects) == 0 || time.Since(changed) >= settleQuiet {
+			break
+		}
+		pause := max(settlePause, time.Since(start)/4) // A long cascade is not worth reading often.
+		if time.Since(start)+pause > settleLimit {
+			excuseBacklog(suspects)
 			break
 		}
 		select {
-		case <-time.After(settlePause):
+		case <-time.After(pause):
 		case <-ctx.Done():
 			return
 		}
 	}
 	gone := func(n *Node) bool { return n.marks&markGone != 0 }
 	l.Scope, l.Targets = slices.DeleteFunc(l.Scope, gone), slices.DeleteFunc(l.Targets, gone)
+}
+
+var errBacklog = errors.New("it has gone, and the collector is still deleting dependents; run again later")
+
+// excuseBacklog withdraws the verdict on missing owners, whose dependents may only be waiting their
+// turn. A frozen dependent has no turn, and one of a recreated owner may yet be saved.
+func excuseBacklog(waiting []*Node) {
+	for _, n := range waiting {
+		refs := n.References()
+		if slices.ContainsFunc(refs, func(e Edge) bool { return e.Lookup == Unresolvable }) {
+			continue
+		}
+		for i := range refs {
+			if e := &refs[i]; e.State == Missing {
+				e.Resolution = &Resolution{State: Unknown, Mapping: e.Mapping, Err: errBacklog}
+			}
+		}
+	}
 }
 
 var errNewKind = errors.New("its API changed while we looked; run again")

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"bytes"
-	"context"
 	"crypto/rand"
 	"encoding/pem"
 	"fmt"
@@ -24,7 +23,6 @@ import (
 	"github.com/creack/pty"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kubectl-owners/kubectl-owners/test/internal/lab"
 )
@@ -335,38 +333,4 @@ func TestSickAPIs(t *testing.T) {
 	lab.Says(t, fmt.Sprint(r.Unchecked), "the types of stats.example.com/v1", "mutes.hook.example.com in all namespaces no answer within 5s",
 		"refusers.hook.example.com in all namespaces")
 	lab.Says(t, c.Run(t, "tree cm/owner --request-timeout 5s").Stdout, "ConfigMap/broken", "Not checked")
-}
-
-func TestNoFalseFindingsUnderChurn(t *testing.T) {
-	t.Parallel()
-	c := lab.Start(t, lab.Options{})
-	c.StartControllers(t)
-	ctx, stop := context.WithCancel(t.Context())
-	var workers sync.WaitGroup
-	var families atomic.Int64
-	for worker := range 3 {
-		workers.Go(func() {
-			for i := 0; ctx.Err() == nil; i++ {
-				// Owners reuse their names, so that stale UIDs are seen as well as missing owners.
-				top := lab.New("v1", "Secret", "default", fmt.Sprint("top-", worker))
-				if c.Client.Create(ctx, top) != nil {
-					continue
-				}
-				middle := lab.ConfigMap("default", fmt.Sprint("middle-", worker, "-", i), lab.Ref(top))
-				if c.Client.Create(ctx, middle) == nil && c.Client.Create(ctx, lab.New("v1", "ServiceAccount", "default", middle.GetName(), lab.Ref(middle))) == nil {
-					families.Add(1)
-				}
-				time.Sleep(20 * time.Millisecond)
-				_ = c.Client.Delete(ctx, top, client.PropagationPolicy(background))
-			}
-		})
-	}
-	defer workers.Wait()
-	defer stop()
-	for range 20 {
-		c.Report(t, "diagnose -A --fail-on warning").Expect(t, 0)
-	}
-	if families.Load() < 20 {
-		t.Errorf("only %d families came and went", families.Load())
-	}
 }

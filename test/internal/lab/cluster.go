@@ -15,6 +15,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -36,6 +37,8 @@ type Cluster struct {
 	Client     client.Client
 	Typed      kubernetes.Interface
 	Version    *version.Version
+	// ControllerQPS limits the requests of controllers started later. Kubernetes' default is 20.
+	ControllerQPS int
 }
 
 // Options changes a cluster's flags.
@@ -166,8 +169,9 @@ func (c *Cluster) AtLeast(v string) bool { return c.Version.AtLeast(version.Must
 // controllers. It returns once the collector is at work, with a function that stops them.
 func (c *Cluster) StartControllers(t testing.TB, more ...string) (stop func()) {
 	t.Helper()
+	qps := strconv.Itoa(cmp.Or(c.ControllerQPS, 1000))
 	flags := []string{
-		"--kubeconfig=" + c.Kubeconfig, "--secure-port=0", "--leader-elect=false", "--kube-api-qps=1000", "--kube-api-burst=1000",
+		"--kubeconfig=" + c.Kubeconfig, "--secure-port=0", "--leader-elect=false", "--kube-api-qps=" + qps, "--kube-api-burst=" + qps,
 		"--controllers=" + strings.Join(append(more, "garbagecollector"), ","),
 	}
 	if !c.AtLeast("1.22") {

@@ -123,7 +123,7 @@ func (in *input) load(ctx context.Context, q graph.Query) (*graph.Graph, error) 
 // startListing shows the progress of q's lists.
 func (a *app) startListing(q *graph.Query) *progress {
 	listing := a.startProgress("listing types", 0)
-	q.Progress = listing.set
+	q.Progress = listing.listed
 	return listing
 }
 

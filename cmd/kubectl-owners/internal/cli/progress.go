@@ -13,10 +13,16 @@ const (
 	progressTick  = 100 * time.Millisecond
 )
 
-// progress is one phase of work, shown on standard error if that is a terminal.
+// progress shows work on standard error, if that is a terminal.
 type progress struct {
-	done, total atomic.Int64
+	now         atomic.Pointer[step]
 	quit, ended chan struct{}
+}
+
+// step is what is being done. A full bar ends itself, so done must stay below total.
+type step struct {
+	what        string
+	done, total int
 }
 
 // unknownTotal shows a spinner. A total of 0 shows nothing yet, which leaves the terminal to a
@@ -25,37 +31,46 @@ const unknownTotal = -1
 
 func (a *app) startProgress(what string, total int) *progress {
 	p := &progress{quit: make(chan struct{}), ended: make(chan struct{})}
-	p.set(0, total)
+	p.now.Store(&step{what: what, total: total})
 	go func() {
 		defer close(p.ended)
 		var bar *progressbar.ProgressBar
+		erase := func() {
+			if bar != nil {
+				_ = bar.Clear() // A terminal that has gone needs no clearing.
+			}
+		}
+		defer erase()
+		shown := &step{}
 		for wait := progressDelay; terminalWidth(a.ErrOut) > 0; wait = progressTick {
 			select {
 			case <-time.After(wait):
 			case <-p.quit:
-				if bar != nil {
-					_ = bar.Clear() // A terminal that has gone needs no clearing.
-				}
 				return
 			}
-			total := p.total.Load()
-			if total == 0 {
+			now := p.now.Load()
+			if now.total == 0 {
 				continue
 			}
-			if bar == nil || bar.GetMax64() != total && total > 0 {
-				bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(a.ErrOut), progressbar.OptionSetDescription(what),
+			if now.total != shown.total || now.what != shown.what {
+				erase()
+				bar = progressbar.NewOptions(now.total, progressbar.OptionSetWriter(a.ErrOut), progressbar.OptionSetDescription(now.what),
 					progressbar.OptionSetWidth(20), progressbar.OptionSetPredictTime(false), progressbar.OptionSetSpinnerChangeInterval(0))
 			}
-			// A full bar would end itself, and more lists may follow.
-			_ = bar.Set64(max(min(p.done.Load(), total-1), 0))
+			_ = bar.Set(now.done)
+			shown = now
 		}
 	}()
 	return p
 }
 
-func (p *progress) set(done, total int) {
-	p.done.Store(int64(done))
-	p.total.Store(int64(total))
+// listed takes graph.Query's progress. After the lists, broken references are confirmed.
+func (p *progress) listed(done, total int) {
+	if done < total {
+		p.now.Store(&step{"listing types", done, total})
+	} else {
+		p.now.Store(&step{what: "confirming", total: unknownTotal})
+	}
 }
 
 // stop clears the line.

@@ -3,13 +3,11 @@ package e2e
 import (
 	"context"
 	"fmt"
-	"io"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/creack/pty"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kubectl-owners/kubectl-owners/test/internal/lab"
@@ -63,11 +61,8 @@ func TestCascadeThatOutlastsTheSweep(t *testing.T) {
 	c.Create(t, lab.ConfigMap("default", "frozen", lab.Ref(owner), lab.Ref(other, lab.Kind("configmaps"))))
 	c.Delete(t, owner, background)
 
-	watched := c.Command(t, lab.Plugin(t), "diagnose")
-	terminal := lab.Must(pty.StartWithSize(watched, &pty.Winsize{Rows: 50, Cols: 100}))(t)
+	screen := lab.OnTerminal(t, c.Command(t, lab.Plugin(t), "diagnose"))
 	r := c.Report(t, "diagnose").Expect(t, 1, "owner-missing ConfigMap/frozen", "owner-kind-misspelled ConfigMap/frozen")
 	lab.Says(t, fmt.Sprint(r.Unchecked), "owner ConfigMap/owner", "the collector is still deleting")
-	screen, _ := io.ReadAll(terminal) // A terminal ends with an error.
-	_ = watched.Wait()
-	lab.Says(t, string(screen), "confirming")
+	lab.Says(t, screen(), "confirming")
 }

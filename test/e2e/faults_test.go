@@ -20,7 +20,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/creack/pty"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/client-go/rest"
 
@@ -288,12 +287,17 @@ func TestFaultsOnTheWire(t *testing.T) {
 			proxied, _ := hanging(t)
 			cmd := c.Command(t, lab.Plugin(t), strings.Fields("diagnose --request-timeout 3s"+proxied)...)
 			cmd.Env = append(cmd.Env, "TERM=xterm", "NO_COLOR="+noColor)
-			terminal := lab.Must(pty.StartWithSize(cmd, &pty.Winsize{Rows: 50, Cols: 100}))(t)
-			screen, _ := io.ReadAll(terminal) // A terminal ends with an error.
-			_ = cmd.Wait()
-			if lab.Says(t, string(screen), "listing types", "no answer within 3s"); bytes.Contains(screen, []byte("\x1b[31m")) != wantColor {
+			screen := lab.OnTerminal(t, cmd)()
+			if lab.Says(t, screen, "listing types", "no answer within 3s"); strings.Contains(screen, "\x1b[31m") != wantColor {
 				t.Errorf("NO_COLOR=%s: %q", noColor, screen)
 			}
+		}
+	})
+
+	t.Run("a spinner while input is slow", func(t *testing.T) {
+		for flag, want := range map[string]string{"-f": "reading files", "--logs": "reading logs"} {
+			cmd := c.Command(t, "sh", "-c", `sleep 3 | "$0" diagnose --local "$1" /dev/stdin`, lab.Plugin(t), flag)
+			lab.Says(t, lab.OnTerminal(t, cmd)(), want)
 		}
 	})
 }

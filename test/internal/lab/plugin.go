@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/creack/pty"
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose"
@@ -55,6 +57,17 @@ func Finish(t testing.TB, cmd *exec.Cmd) Result {
 		t.Fatal(err)
 	}
 	return Result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
+}
+
+// OnTerminal starts cmd on a terminal of 100 columns. screen waits for its end, and returns what it wrote.
+func OnTerminal(t testing.TB, cmd *exec.Cmd) (screen func() string) {
+	t.Helper()
+	terminal := Must(pty.StartWithSize(cmd, &pty.Winsize{Rows: 50, Cols: 100}))(t)
+	return func() string {
+		written, _ := io.ReadAll(terminal) // A terminal ends with an error.
+		_, _ = cmd.Wait(), terminal.Close()
+		return string(written)
+	}
 }
 
 // Run runs the plugin with arguments separated by spaces.

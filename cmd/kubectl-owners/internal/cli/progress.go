@@ -58,6 +58,7 @@ func (a *app) startProgress(what string, total int) *progress {
 					progressbar.OptionSetWidth(20), progressbar.OptionSetPredictTime(false), progressbar.OptionSetSpinnerChangeInterval(0))
 			}
 			_ = bar.Set(now.done)
+			_ = bar.RenderBlank() // Set draws only when the percentage changes, and a spinner has none.
 			shown = now
 		}
 	}()

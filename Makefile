@@ -27,7 +27,7 @@ lint:
 	lint=$$(hack/tool.sh golangci-lint) && for module in . test hack/etcd; do (cd $$module && $$lint run) || exit; done
 	$$(hack/tool.sh actionlint)
 
-# Needs a quiet machine and about 20 minutes. docs/performance.md explains the figures.
+# Needs a quiet machine and 10 to 20 minutes. docs/performance.md explains the figures.
 bench:
 	go test -C test -run '^$$' -bench . -benchtime 1x -timeout 1h ./bench
 	go test -run '^$$' -bench . -benchtime 3x -p 1 ./...

@@ -10,42 +10,42 @@ spec:
   platforms:
     - bin: kubectl-owners.exe
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.1.0/kubectl-owners_v0.1.0_windows_arm64.tar.gz
-      sha256: ccb9e504882e4c39d97a0841d6f92aacf98157fdd66fa31b271bbda9122ae98c
+      sha256: a7d1854a8113cdf7c9af8dec12df2368a3829594655d9b9e8ac2c69359eac948
       selector:
         matchLabels:
           os: windows
           arch: arm64
     - bin: kubectl-owners.exe
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.1.0/kubectl-owners_v0.1.0_windows_amd64.tar.gz
-      sha256: 4e3c8f76c357b8939b0bc4fcca49bc9890f4cf51a0962ed1b2c13a10deb0a3e8
+      sha256: af7521b823355c4b4304281b67cecf97c2823f5069ae71e1c0ee8f180f564841
       selector:
         matchLabels:
           os: windows
           arch: amd64
     - bin: kubectl-owners
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.1.0/kubectl-owners_v0.1.0_linux_arm64.tar.gz
-      sha256: 2a38dcec4bf0c3d9f93fcf7821b4dbe82863cbcc74e1ab16dc9f5ea48bb8010d
+      sha256: b2742ba0df340fba7e16fc990cc20656f370c96a3f3ae2abfd6c1e57e4ac0d1b
       selector:
         matchLabels:
           os: linux
           arch: arm64
     - bin: kubectl-owners
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.1.0/kubectl-owners_v0.1.0_linux_amd64.tar.gz
-      sha256: 934096696cf6dd764d79e14c1591fc1784b0c8d4b92d8771096462d7c05054bb
+      sha256: c432de10d7062b29fd33cfd4148b27a98d158f5ed49b132564f32e82e0a10a55
       selector:
         matchLabels:
           os: linux
           arch: amd64
     - bin: kubectl-owners
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.1.0/kubectl-owners_v0.1.0_darwin_arm64.tar.gz
-      sha256: c45b48ff11b3e8cc0c852106616e696284f0617f308a5c9b91ff6b6594087021
+      sha256: fa4396961838df8350f02279e7bdf0537ffe73568e3f7ee059ec50204083fb8c
       selector:
         matchLabels:
           os: darwin
           arch: arm64
     - bin: kubectl-owners
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.1.0/kubectl-owners_v0.1.0_darwin_amd64.tar.gz
-      sha256: 3be9c7fde8ee8d56d2a9ff7f601ef6ea2fdcdad7c194778cda2c1e49333136dd
+      sha256: b02fe7b87370cac2afb554aa59e4fae731773b18634ac7b0a56daeeb2ad16b8e
       selector:
         matchLabels:
           os: darwin

@@ -61,7 +61,7 @@ func (l *loader) settle(ctx context.Context) {
 	l.Scope, l.Targets = slices.DeleteFunc(l.Scope, gone), slices.DeleteFunc(l.Targets, gone)
 }
 
-var errBacklog = errors.New("it has gone, and the collector is still deleting dependents; run again later")
+var errBacklog = errors.New("it has gone, and the collector is still deleting dependents; to keep one, diagnose it by name")
 
 // excuseBacklog withdraws the verdict on missing owners, whose dependents may only be waiting their
 // turn. A frozen dependent has no turn, and one of a recreated owner may yet be saved.

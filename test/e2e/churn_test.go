@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kubectl-owners/kubectl-owners/test/internal/lab"
@@ -56,7 +57,7 @@ func TestCascadeThatOutlastsTheSweep(t *testing.T) {
 		c.Create(t, lab.ConfigMap("default", fmt.Sprint("waiting-", i), lab.Ref(owner)))
 	}
 	c.ControllerQPS = 20
-	c.StartControllers(t)
+	stopControllers := c.StartControllers(t)
 	other := c.Create(t, lab.ConfigMap("default", "other"))
 	c.Create(t, lab.ConfigMap("default", "frozen", lab.Ref(owner), lab.Ref(other, lab.Kind("configmaps"))))
 	c.Delete(t, owner, background)
@@ -65,4 +66,10 @@ func TestCascadeThatOutlastsTheSweep(t *testing.T) {
 	r := c.Report(t, "diagnose").Expect(t, 1, "owner-missing ConfigMap/frozen", "owner-kind-misspelled ConfigMap/frozen")
 	lab.Says(t, fmt.Sprint(r.Unchecked), "owner ConfigMap/owner", "the collector is still deleting")
 	lab.Says(t, screen(), "confirming")
+
+	lab.Says(t, fmt.Sprint(r.Unchecked), "to keep one, diagnose it by name")
+	stopControllers() // So that the one we name is still there.
+	left := lab.Must(c.Typed.CoreV1().ConfigMaps("default").List(t.Context(), metav1.ListOptions{}))(t).Items
+	name := left[len(left)-1].Name
+	c.Report(t, "diagnose --direction up configmap/"+name).Expect(t, 1, "owner-missing ConfigMap/"+name)
 }

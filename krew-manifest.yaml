@@ -10,42 +10,42 @@ spec:
   platforms:
     - bin: kubectl-owners.exe
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.1.0/kubectl-owners_v0.1.0_windows_arm64.tar.gz
-      sha256: a7d1854a8113cdf7c9af8dec12df2368a3829594655d9b9e8ac2c69359eac948
+      sha256: 76ae229b47e42197e41aecd72667c23e61af6bf2ec0ecfba05002a3656b91209
       selector:
         matchLabels:
           os: windows
           arch: arm64
     - bin: kubectl-owners.exe
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.1.0/kubectl-owners_v0.1.0_windows_amd64.tar.gz
-      sha256: af7521b823355c4b4304281b67cecf97c2823f5069ae71e1c0ee8f180f564841
+      sha256: 683293da0eccdb6f809f58c9eb4704bec0b3f51fc462817a04929dc07ee17f75
       selector:
         matchLabels:
           os: windows
           arch: amd64
     - bin: kubectl-owners
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.1.0/kubectl-owners_v0.1.0_linux_arm64.tar.gz
-      sha256: b2742ba0df340fba7e16fc990cc20656f370c96a3f3ae2abfd6c1e57e4ac0d1b
+      sha256: 99e111d24a1a6d250ffb229281c63211bc250d59c99f80f4d6c30d67e46dc0c7
       selector:
         matchLabels:
           os: linux
           arch: arm64
     - bin: kubectl-owners
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.1.0/kubectl-owners_v0.1.0_linux_amd64.tar.gz
-      sha256: c432de10d7062b29fd33cfd4148b27a98d158f5ed49b132564f32e82e0a10a55
+      sha256: 41b533fa8d311bfc0482c802cb2c97231a70d43f816ce23166caf34d37311ac0
       selector:
         matchLabels:
           os: linux
           arch: amd64
     - bin: kubectl-owners
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.1.0/kubectl-owners_v0.1.0_darwin_arm64.tar.gz
-      sha256: fa4396961838df8350f02279e7bdf0537ffe73568e3f7ee059ec50204083fb8c
+      sha256: 42aca4a1cc002239e9447822d33282cc26d02734333e7c5c0a1e395504d6bd6c
       selector:
         matchLabels:
           os: darwin
           arch: arm64
     - bin: kubectl-owners
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.1.0/kubectl-owners_v0.1.0_darwin_amd64.tar.gz
-      sha256: b02fe7b87370cac2afb554aa59e4fae731773b18634ac7b0a56daeeb2ad16b8e
+      sha256: 0c9bf9807c18166b497dc1f9bc60fdfab4c454cf46037abfbafcd4d0b6f02c77
       selector:
         matchLabels:
           os: darwin

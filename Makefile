@@ -6,7 +6,7 @@ export VERSION KUBE_VERSION
 export CGO_ENABLED := 0
 export GOFLAGS := $(filter-out -trimpath,$(GOFLAGS)) -trimpath
 
-.PHONY: build test unit e2e lint bench generate dist krew-manifest krew-install
+.PHONY: build test unit race e2e compat compat-baseline lint bench generate dist krew-manifest krew-install
 
 build:
 	go build -o bin/kubectl-owners ./cmd/kubectl-owners
@@ -16,10 +16,24 @@ test: unit e2e
 unit:
 	go test ./...
 
+# The race detector needs cgo, and so a build cache of its own.
+race:
+	CGO_ENABLED=1 go test -race ./...
+
 # Most of these tests wait for a control plane, so more run at once than there are cores.
 e2e:
 	hack/kube-binaries.sh
 	go test -C test -count=1 -parallel=4 -timeout=18m ./...
+
+# Compares the tree with each release under compat/. compat/README.md says what is held.
+compat:
+	hack/apidiff.sh
+	go test ./cmd/kubectl-owners/internal/cli -run TestCompat
+
+# Records the tree as release $(VERSION).
+compat-baseline:
+	hack/apidiff.sh compat/v$(VERSION)
+	go test ./cmd/kubectl-owners/internal/cli -run TestCompatSurface -record v$(VERSION)
 
 lint:
 	go vet ./...

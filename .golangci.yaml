@@ -17,6 +17,42 @@ linters:
           files: ["!**/internal/wiring/**"]
           deny:
           - {pkg: cel.dev/cel-go, desc: only package wiring may import it}
+        # Within diagnose, a package may import only what its rule allows. docs/architecture.md has the layers.
+        models:
+          files: ["**/diagnose/internal/collector/**", "**/diagnose/internal/enqueue/**", "**/diagnose/internal/logscan/**"]
+          deny:
+          - {pkg: github.com/kubectl-owners/kubectl-owners, desc: a model or a parser stands alone}
+        analysis:
+          files: ["**/diagnose/internal/analysis/**"]
+          list-mode: lax
+          deny: &families
+          - {pkg: github.com/kubectl-owners/kubectl-owners/diagnose, desc: it is not in a lower layer}
+          allow:
+          - github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis
+          - github.com/kubectl-owners/kubectl-owners/diagnose/internal/enqueue
+        layer-1:
+          files: ["**/diagnose/internal/references/**", "**/diagnose/internal/availability/**"]
+          list-mode: lax
+          deny: *families
+          allow:
+          - github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis
+          - github.com/kubectl-owners/kubectl-owners/diagnose/internal/collector
+          - github.com/kubectl-owners/kubectl-owners/diagnose/internal/enqueue
+        layer-2:
+          files: ["**/diagnose/internal/permissions/**", "**/diagnose/internal/deletion/**", "**/diagnose/internal/controller/**"]
+          list-mode: lax
+          deny: *families
+          allow:
+          - github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis
+          - github.com/kubectl-owners/kubectl-owners/diagnose/internal/collector
+          - github.com/kubectl-owners/kubectl-owners/diagnose/internal/enqueue
+          - github.com/kubectl-owners/kubectl-owners/diagnose/internal/references
+          - github.com/kubectl-owners/kubectl-owners/diagnose/internal/availability
+        only-the-reader-reads:
+          files: ["**/diagnose/**"]
+          deny:
+          - {pkg: net/http, desc: rules read through analysis.Reader}
+          - {pkg: k8s.io/client-go, desc: rules read through analysis.Reader}
         ownergraph:
           files: ["**/ownergraph/**"]
           deny:

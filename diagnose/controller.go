@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/enqueue"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 )
 
@@ -68,22 +68,8 @@ type Event struct {
 	Object *unstructured.Unstructured
 }
 
-// wiring is a Controller with its types resolved.
-type wiring struct {
-	owner   *kinds.Type
-	sources []eventSource // For comes first
-}
-
-type eventSource struct {
-	Watch
-	verb string // "For", "Owns" or "Watches"
-	typ  *kinds.Type
-}
-
-func (s eventSource) String() string { return s.verb + "(" + s.typ.Kind + ")" }
-
-// wire checks c, and returns nil if it names no For type.
-func wire(c Controller, catalog *kinds.Catalog) (*wiring, error) {
+// wiring checks c and resolves its types. It returns nil if c has no For.
+func (c Controller) wiring(catalog *kinds.Catalog) (*analysis.Wiring, error) {
 	switch {
 	case c.Release != "" && !semver.IsValid(c.Release):
 		return nil, fmt.Errorf("%q is not a version of controller-runtime, such as v0.14.6", c.Release)
@@ -94,25 +80,25 @@ func wire(c Controller, catalog *kinds.Catalog) (*wiring, error) {
 	case c.For.Type == "":
 		return nil, nil
 	}
-	w := &wiring{}
-	add := func(verb string, watches ...Watch) error {
+	w := &analysis.Wiring{}
+	add := func(method analysis.Method, watches ...Watch) error {
 		for _, watch := range watches {
 			t, err := catalog.Parse(watch.Type)
-			if err == nil && verb == "Watches" && watch.Map == nil {
+			if err == nil && method == analysis.Watches && watch.Map == nil {
 				err = fmt.Errorf("%s has no map function", watch.Type)
 			}
 			if err != nil {
-				return fmt.Errorf("%s: %w", verb, err)
+				return fmt.Errorf("%s: %w", method, err)
 			}
-			w.sources = append(w.sources, eventSource{watch, verb, t})
+			resolved := analysis.Watch{Method: method, Type: t, GenerationChanged: watch.GenerationChanged, MatchEveryOwner: watch.MatchEveryOwner, Map: watch.Map}
+			if watch.Predicate != nil {
+				resolved.Predicate = func(event string, o *unstructured.Unstructured) (bool, error) {
+					return watch.Predicate(Event{EventType(event), o})
+				}
+			}
+			w.For, w.Watches = cmp.Or(w.For, t), append(w.Watches, resolved)
 		}
 		return nil
 	}
-	if err := cmp.Or(add("For", c.For), add("Owns", c.Owns...), add("Watches", c.Watches...)); err != nil {
-		return nil, err
-	}
-	w.owner = w.sources[0].typ
-	return w, nil
+	return w, cmp.Or(add(analysis.For, c.For), add(analysis.Owns, c.Owns...), add(analysis.Watches, c.Watches...))
 }
-
-func (p *pass) release() enqueue.Release { return enqueue.Release(p.opts.Controller.Release) }

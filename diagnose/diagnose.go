@@ -1,27 +1,26 @@
-// Package diagnose says why ownership or reconciliation is failing, and how to mend it.
+// Package diagnose says why ownership or reconciliation is failing, and how to fix it.
 //
 // For each fault it gives the cause, what the garbage collector, admission and the controller's
-// queue will do about it, and remedies that were checked against a model of the collector.
+// queue will do about it, and remedies that were checked against a model of the garbage collector.
 // It only reads. A finding is never an error, and what could not be read is never a finding.
 package diagnose
 
 import (
-	"cmp"
 	"context"
-	"crypto/sha256"
-	"fmt"
+	"errors"
 	"io"
 	"iter"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/enqueue"
-	"github.com/kubectl-owners/kubectl-owners/internal/access"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/availability"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/controller"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/deletion"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logs"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/permissions"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/references"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
-	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
-	"github.com/kubectl-owners/kubectl-owners/internal/object"
-	"github.com/kubectl-owners/kubectl-owners/internal/source"
 	"github.com/kubectl-owners/kubectl-owners/ownergraph"
 	"github.com/kubectl-owners/kubectl-owners/rbaccheck"
 )
@@ -44,132 +43,59 @@ type Options struct {
 	StuckAfter *time.Duration
 }
 
+const defaultStuckAfter = 5 * time.Minute
+
+// analyzers are run in this order. Where two report one fault, the first gives its finding.
+var analyzers = []*analysis.Analyzer{
+	references.Analyzer, references.Cycles, deletion.Analyzer, availability.Analyzer, controller.Analyzer, logs.Analyzer, permissions.Analyzer,
+}
+
 // Run applies the rules to g. A rule that has a suspect may read a few more objects from g's source.
 func Run(ctx context.Context, g *ownergraph.Graph, opts Options) (*Report, error) {
-	p, err := newPass(g, opts)
+	run, err := newRun(g, opts)
 	if err != nil {
 		return nil, err
 	}
-	p.checkReferences()
-	p.checkCycles()
-	p.checkCollections()
-	p.checkDeletions(ctx)
-	p.checkAPIs(ctx)
-	p.checkController(ctx)
-	if err := p.checkLogs(ctx); err != nil {
+	if err := run.Run(ctx, analyzers...); err != nil {
 		return nil, err
 	}
-	if opts.Subject != nil {
-		p.auditReferences(ctx)
-		p.concludePermissions(ctx)
-	}
-	p.drawGraph()
-	return p.finish(ctx)
-}
-
-// pass is the state of one diagnosis.
-type pass struct {
-	*graph.Graph
-	opts   Options
-	now    time.Time
-	report Report
-
-	flagged map[*graph.Edge]bool // edges with a finding
-	doomed  map[*graph.Node]bool // see foresee
-	handled map[handling][]enqueue.Step
-
-	access   *access.Checker
-	denials  map[denial]bool
-	rbacOnly bool // the checks themselves are the result, and the reference rules do not run
-
-	wiring     *wiring // nil if the controller's watches are not known
-	bypasses   map[string]*bypass
-	needed     map[route]bool // routes that also carry requests that the For predicate wants
-	staleTypes map[*kinds.Type]string
-
-	outages    map[string]bool // the APIs and webhooks that were reported
-	admission  *webhookList
-	mounts     map[string]map[mount][]*object.Object // Pods by namespace and claim
-	lists      map[listKey]listed
-	wholeLists map[source.Key]*wholeList
-}
-
-func newPass(handle *ownergraph.Graph, opts Options) (*pass, error) {
-	for _, id := range opts.Ignore {
-		if _, ok := catalogue()[id]; !ok {
-			return nil, fmt.Errorf("no rule %q", id)
+	r := &Report{Checked: Checked{Objects: len(run.Graph.Scope)}}
+	flagged, named := run.report(r), run.Graph.Query.Named()
+	for e := range run.Graph.Edges() {
+		if r.Checked.References++; named || flagged[e] {
+			r.References = append(r.References, run.reference(e))
 		}
 	}
-	if opts.Subject != nil {
-		if err := access.Subject(*opts.Subject).Validate(); err != nil {
-			return nil, err
-		}
+	slices.SortStableFunc(r.References, func(a, b Reference) int { return analysis.CompareObjects(a.Dependent, b.Dependent) })
+	for i := 0; named && i < len(run.Graph.Targets); i++ {
+		r.Targets = append(r.Targets, analysis.ObjectOf(run.Graph.Targets[i].Object))
 	}
-	g := (*graph.Handle)(handle).Graph()
-	p := &pass{
-		Graph: g, opts: opts, now: time.Now().UTC(), access: access.New(g.Source, g.Catalog),
-		report:  Report{Version: "v1", Checked: Checked{Objects: len(g.Scope)}, Findings: []Finding{}, Unchecked: []Unchecked{}},
-		flagged: map[*graph.Edge]bool{}, doomed: map[*graph.Node]bool{}, handled: map[handling][]enqueue.Step{},
-		denials:  map[denial]bool{},
-		bypasses: map[string]*bypass{}, needed: map[route]bool{}, staleTypes: map[*kinds.Type]string{},
-		outages: map[string]bool{}, mounts: map[string]map[mount][]*object.Object{},
-		lists: map[listKey]listed{}, wholeLists: map[source.Key]*wholeList{},
-	}
-	for _, gap := range g.Gaps {
-		p.report.Unchecked = append(p.report.Unchecked, Unchecked(gap))
-	}
-	var err error
-	p.wiring, err = wire(opts.Controller, g.Catalog)
-	return p, err
-}
-
-func (p *pass) ignores(rule string) bool { return slices.Contains(p.opts.Ignore, rule) }
-
-// add records f, with its rule's severity unless it has one.
-func (p *pass) add(f Finding) {
-	if p.ignores(f.Rule) {
-		return
-	}
-	f.Severity = cmp.Or(f.Severity, catalogue()[f.Rule].Severity)
-	f.Cause = fmt.Sprintf("%.6x", sha256.Sum256([]byte(f.Rule+" "+cmp.Or(f.Cause, f.Message))))
-	if f.Remedies == nil {
-		f.Remedies = []Remedy{}
-	}
-	p.report.Findings = append(p.report.Findings, f)
-}
-
-// about starts a finding on n.
-func about(rule string, n *graph.Node) Finding {
-	f := Finding{Rule: rule, Object: objectOf(n)}
-	if n.File != "" {
-		f.File, f.Line = n.File, n.Line
-	}
-	return f
-}
-
-func (p *pass) unchecked(what string, err error) {
-	p.report.Unchecked = append(p.report.Unchecked, Unchecked{What: what, Reason: source.Reason(err)})
-}
-
-func (p *pass) finish(ctx context.Context) (*Report, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	r := &p.report
-	slices.SortStableFunc(r.Findings, func(a, b Finding) int {
-		return cmp.Or(a.Severity.rank()-b.Severity.rank(), cmp.Compare(a.Rule, b.Rule), compareObjects(a.Object, b.Object))
-	})
-	slices.SortFunc(r.Unchecked, func(a, b Unchecked) int {
-		return cmp.Or(cmp.Compare(a.Reason, b.Reason), gapRank(a)-gapRank(b), cmp.Compare(a.What, b.What))
-	})
-	r.Unchecked = slices.Compact(r.Unchecked)
 	return r, nil
 }
 
-// gapRank puts an unread owner before the many unread types that share its reason.
-func gapRank(u Unchecked) int {
-	if strings.HasPrefix(u.What, "owner ") {
-		return 0
+// Write says which write [RBAC] tests. With no Owner and no Dependent, it is that of the graph's
+// named targets; if the graph is a sweep, RBAC audits the subject.
+type Write struct {
+	// Owner and Dependent need not exist. Their reference is a blocking controller reference, as
+	// SetControllerReference makes. The namespace is that of the graph's query.
+	Owner, Dependent ownergraph.Target
+	// Adopt is whether the dependent exists without the references, and is updated.
+	Adopt bool
+}
+
+// RBAC says which permissions a write needs, and whether opts.Subject has them.
+func RBAC(ctx context.Context, g *ownergraph.Graph, w Write, opts Options) (*Report, error) {
+	if opts.Subject == nil {
+		return nil, errors.New("no subject to test")
 	}
-	return 1
+	run, err := newRun(g, opts)
+	if err != nil {
+		return nil, err
+	}
+	run.gaps = run.Graph.TargetGaps // Admission does not look for owners, so one that could not be read leaves nothing open.
+	checks, err := permissions.Explain(ctx, run.Pass, permissions.Write{Owner: graph.Target(w.Owner), Dependent: graph.Target(w.Dependent), Adopt: w.Adopt})
+	if err != nil {
+		return nil, err
+	}
+	return run.finish(ctx, &Report{Checked: Checked{Objects: len(run.Graph.Scope)}, Permissions: permissionRows(checks)})
 }

@@ -42,7 +42,7 @@ func ExampleSimulateReconcile() {
 	fmt.Println(report.Findings[0].Summary)
 	// Output:
 	// [shop/ours shop/theirs]
-	// Service/theirs is reconciled though the For predicate excludes it
+	// Service/theirs is reconciled, although the For predicate excludes it
 }
 
 func ExampleSimulateDelete() {
@@ -61,5 +61,5 @@ func ExampleSimulateDelete() {
 	}
 	// Output:
 	// ConfigMap/db is held: waits for Secret/password
-	// Secret/password is held: finalizer example.com/revoke
+	// Secret/password is held: waits for the finalizer example.com/revoke
 }

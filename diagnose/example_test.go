@@ -43,7 +43,7 @@ func Example() {
 		fmt.Printf("%s: %s\nfirst remedy: %s\n", f.Rule, f.Summary, f.Remedies[0].Risk)
 	}
 	// Output:
-	// owner-recreated: Secret/password will be deleted by the collector
+	// owner-recreated: the garbage collector will delete Secret/password
 	// first remedy: safe
 }
 
@@ -59,5 +59,5 @@ func Example_logs() {
 		fmt.Printf("%s:%d: %s: %s\n", f.File, f.Line, f.Rule, f.Message)
 	}
 	// Output:
-	// operator.log:1: owner-wrong-group: v1 has no kind Deployment; it is in apps/v1
+	// operator.log:1: owner-wrong-group: the kind Deployment is in apps/v1, not in v1
 }

@@ -1,10 +1,6 @@
 package diagnose
 
 import (
-	"cmp"
-	"slices"
-
-	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 	"github.com/kubectl-owners/kubectl-owners/ownergraph"
 )
@@ -19,9 +15,11 @@ type Report struct {
 	Findings []Finding `json:"findings"`
 	// Unchecked is what could not be looked at. A report is clean only if this is empty too.
 	Unchecked []Unchecked `json:"unchecked"`
+	// Notes are sentences that qualify the result, and do not make it less clean.
+	Notes []string `json:"notes,omitempty"`
 	// Targets are the objects that were named.
 	Targets []Object `json:"targets,omitempty"`
-	// Terminating are the named objects whose deletion is younger than Options.StuckAfter, and so was not followed.
+	// Terminating are the named objects whose deletion has begun, and is not stuck or is younger than Options.StuckAfter.
 	Terminating []Object `json:"terminating,omitempty"`
 	// References is the graph of the named objects. A sweep lists only references with a finding.
 	References []Reference `json:"references,omitempty"`
@@ -47,19 +45,6 @@ type Checked struct {
 // Object identifies an object.
 type Object = ownergraph.Object
 
-func objectOf(n *graph.Node) Object {
-	o := Object{APIVersion: n.Type.APIVersion(), Kind: n.Type.Kind, Namespace: n.Namespace, Name: n.Name}
-	if !n.IsNew() {
-		o.UID = n.UID
-	}
-	return o
-}
-
-func compareObjects(a, b Object) int {
-	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Kind, b.Kind),
-		cmp.Compare(a.Name, b.Name), cmp.Compare(a.APIVersion, b.APIVersion))
-}
-
 // Severity ranks findings.
 type Severity string
 
@@ -69,8 +54,6 @@ const (
 	Warning Severity = "warning"
 	Info    Severity = "info"
 )
-
-func (s Severity) rank() int { return slices.Index([]Severity{Error, Warning, Info}, s) }
 
 // Finding is one fault.
 type Finding struct {
@@ -85,10 +68,12 @@ type Finding struct {
 	// the objects, "inferred" in part, only "logged", or "resolved" if the fault no longer holds.
 	Count int    `json:"count,omitempty"`
 	Basis string `json:"basis,omitempty"`
-	// Summary says in a few words what is at stake, and Message gives the cause.
+	// Summary says in a few words what is at stake, and Message gives the cause in its first sentence.
 	Summary      string       `json:"summary"`
 	Message      string       `json:"message"`
 	Consequences Consequences `json:"consequences,omitzero"`
+	// Usual names the consequences that are nothing of note: "collector", "controller" or "admission".
+	Usual []string `json:"usual,omitempty"`
 	// Remedies come safest first.
 	Remedies []Remedy `json:"remedies"`
 	// Cause is equal on findings of one report that have the same cause. Its form may change.
@@ -112,9 +97,11 @@ const (
 	SkipsCleanup Risk = "skips-cleanup" // a finalizer's work is never done
 )
 
-// Remedy is one way to mend a finding.
+// Remedy is one way to fix a finding.
 type Remedy struct {
 	Summary string `json:"summary"`
+	// Title is Summary in a few words.
+	Title string `json:"title,omitempty"`
 	// Command runs as it is in POSIX sh. It is empty where the change is to code or to a file.
 	Command string `json:"command,omitempty"`
 	Risk    Risk   `json:"risk"`
@@ -130,7 +117,7 @@ type Permission struct {
 	// Check is "write", "delete", "short-cut", "mapping", "finalizers" or "watch".
 	Check string `json:"check"`
 	Why   string `json:"why"`
-	// Result is "allowed", "denied", "unchecked" or, for the short cut, "not-held".
+	// Result is "allowed", "denied", "unchecked" or, for the wildcard finalizers permission ("short-cut"), "not-held".
 	Result string `json:"result"`
 	// APIVersion and Kind are those of the reference in a mapping check, which has none of the fields below.
 	APIVersion string `json:"apiVersion,omitempty"`
@@ -167,10 +154,10 @@ type Outcome struct {
 	// Outcome is "deleted", "held" (it stays terminating), "kept", or "leaked" (it stays only because a
 	// reference cannot be resolved).
 	Outcome string `json:"outcome"`
-	// Racy is whether the real collector's timing can give another outcome.
+	// Racy is whether the garbage collector's timing can give another outcome.
 	Racy   bool   `json:"racy"`
 	Reason string `json:"reason"`
-	// LosesData marks a volume, claim or Secret that is deleted, now, later or possibly.
+	// LosesData marks a volume, PVC or Secret that is deleted, now, later or possibly.
 	LosesData bool `json:"losesData"`
 }
 

@@ -15,27 +15,29 @@ import (
 var update = flag.Bool("update", false, "rewrite docs/rules.md")
 
 func TestEveryRuleIsExplained(t *testing.T) {
-	code, err := os.ReadFile("rules.go")
+	code, err := os.ReadFile("internal/analysis/rules.go")
 	if err != nil {
 		t.Fatal(err)
 	}
 	var declared, explained []string
-	for _, m := range regexp.MustCompile(`(?m)^\t\w+ += "([a-z-]+)"$`).FindAllSubmatch(code, -1) {
+	for _, m := range regexp.MustCompile(`(?m)^\t\w+ +Rule = "([a-z-]+)"$`).FindAllSubmatch(code, -1) {
 		declared = append(declared, string(m[1]))
 	}
 	for _, r := range Rules() {
 		explained = append(explained, r.ID)
-		if !slices.Contains([]Severity{Error, Warning}, r.Severity) || !strings.HasSuffix(r.Summary, ".") || r.Doc == "" {
+		if !slices.Contains([]Severity{Error, Warning, Info}, r.Severity) || !strings.HasSuffix(r.Summary, ".") || r.Doc == "" {
 			t.Errorf("%s needs a severity, a sentence and an explanation: %+v", r.ID, r)
 		}
 	}
+	slices.Sort(declared)
+	slices.Sort(explained)
 	if diff := cmp.Diff(declared, explained); diff != "" {
 		t.Errorf("rules.go and rules.md differ (-declared +explained):\n%s", diff)
 	}
 }
 
 func TestRulesPage(t *testing.T) {
-	page := "<!-- Generated from diagnose/rules.md by `make generate`. -->\n# Rules\n\n" +
+	page := "<!-- Generated from diagnose/internal/analysis/rules.md by `make generate`. -->\n# Rules\n\n" +
 		"`kubectl owners rules [ID]` prints the same text, and `--ignore ID` leaves a rule out.\n" +
 		"A reference gets the one rule that names its cause.\n\n| Rule | Severity | When |\n|---|---|---|\n"
 	for _, r := range Rules() {

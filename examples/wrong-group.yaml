@@ -1,5 +1,5 @@
 # A storage operator wrote its own custom resource as owner with `apiVersion: v1`.
-# The ConfigMap outlives every uninstall, and edits to it wake no controller.
+# The ConfigMap outlives every uninstall, and edits to it trigger no reconcile.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

@@ -120,7 +120,7 @@ func (c *Checker) Check(ctx context.Context, subject Subject, w Write) (*Result,
 	checker, result := access.New(src, catalog), &Result{Verdict: Allowed}
 	write := access.Write{Type: t, Namespace: w.Namespace, Name: w.Name, Refs: refsOf(w.References), Update: w.Update, Before: refsOf(w.Before)}
 	for _, n := range checker.Check(ctx, s, write) {
-		if n.Purpose == access.ForWatch || n.Purpose == access.ForShortCut && n.Verdict != access.Allowed {
+		if n.Purpose == access.ForWatch || n.Purpose == access.ForWildcard && n.Verdict != access.Allowed {
 			continue
 		}
 		need := Need{Why: n.Why(), Verdict: Verdict(n.Verdict), Namespace: n.Namespace, Err: n.Err}

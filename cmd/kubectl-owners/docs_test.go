@@ -16,7 +16,7 @@ import (
 var (
 	transcript = regexp.MustCompile("(?s)```console\n\\$ kubectl owners ([^\n]*)\n.*?```")
 	// An age is the only thing in the output that changes from day to day.
-	age = regexp.MustCompile(`Terminating for \w+`)
+	age = regexp.MustCompile(`terminating\s+for\s+\w+`)
 	// A mention of a command, in prose or in an example.
 	mention = regexp.MustCompile("(?:kubectl owners|cmd/kubectl-owners) ((?:diagnose|rbac|tree|simulate|rules)[^`|#\n\\\\]*)")
 	link    = regexp.MustCompile(`\]\(([^)#:]+)(?:#[^)]*)?\)`)
@@ -70,11 +70,15 @@ func TestCommandsAndLinksInTheDocsAndHelp(t *testing.T) {
 	for _, command := range []string{"", "diagnose", "rbac", "tree", "simulate", "simulate reconcile", "simulate delete", "rules", "version"} {
 		help, _ := run(t, command+" --help")
 		_, pages["help "+command], _ = strings.Cut(help, "\nExamples:\n")
+		checkWording(t.Errorf, help)
 		if !strings.Contains(pages["help "+command], "kubectl owners "+command) || strings.Contains(help, "--tls-server-name") {
 			t.Errorf("the help of %q needs an example, and no connection flags:\n%s", command, help)
 		}
 	}
 	for path, page := range pages {
+		if word := privateWords.FindString(page); word != "" {
+			t.Errorf("%s says %q", path, word)
+		}
 		for _, m := range mention.FindAllStringSubmatch(page, -1) {
 			if output, code := run(t, m[1]+" --help"); code != 0 {
 				t.Errorf("%s: %s: %s", path, m[1], output)

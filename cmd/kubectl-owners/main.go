@@ -1,5 +1,5 @@
 // Command kubectl-owners is a kubectl plugin that says why ownership or reconciliation is failing,
-// and how to mend it without losing data.
+// and how to fix it without losing data.
 package main
 
 import (
@@ -17,7 +17,7 @@ import (
 // No signal is caught. The plugin writes nothing and has nothing to clean up, so the defaults are
 // right: Ctrl-C and a closed pipe end it at once, in silence, with the signal's status.
 func main() {
-	klog.SetLogger(logr.Discard()) // Each failure is reported once, in our words.
+	klog.SetLogger(logr.Discard()) // Without -v, each failure is reported once, in our words.
 	streams := genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}
 	os.Exit(cli.Run(context.Background(), os.Args, streams))
 }

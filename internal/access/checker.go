@@ -11,7 +11,6 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/kubectl-owners/kubectl-owners/internal/cluster"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
@@ -21,8 +20,8 @@ import (
 type Checker struct {
 	src     source.Source
 	catalog *kinds.Catalog
-	server  *cluster.Client // nil for files
-	planned bool            // manifests that grant something are laid over the server
+	ask     func(context.Context, source.Review) (bool, error) // nil for files
+	planned bool                                               // manifests that grant something are laid over the server
 
 	answers  sync.Map // question to func() (bool, error)
 	policies sync.Map // namespace to func() *policy
@@ -30,13 +29,8 @@ type Checker struct {
 
 // New asks the source's server if it has one, and otherwise evaluates its RBAC objects.
 func New(src source.Source, catalog *kinds.Catalog) *Checker {
-	c := &Checker{src: src, catalog: catalog}
-	if overlay, ok := src.(*source.Overlay); ok {
-		src = overlay.Cluster()
-		c.planned = slices.ContainsFunc(overlay.Manifests, func(o *object.Object) bool { return o.Type.Group == rbacGroup })
-	}
-	c.server, _ = src.(*cluster.Client)
-	return c
+	planned := slices.ContainsFunc(src.Info().Manifests, func(o *object.Object) bool { return o.Type.Group == rbacGroup })
+	return &Checker{src: src, catalog: catalog, ask: src.Info().Review, planned: planned}
 }
 
 type question struct {
@@ -48,7 +42,7 @@ type question struct {
 func (c *Checker) Allowed(ctx context.Context, s Subject, p Permission) (bool, error) {
 	key := question{s.User + "\x00" + strings.Join(s.Groups, "\x00"), p}
 	answer, _ := c.answers.LoadOrStore(key, sync.OnceValues(func() (bool, error) {
-		if c.server == nil {
+		if c.ask == nil {
 			return c.decideFromFiles(ctx, s, p)
 		}
 		allowed, err := c.review(ctx, s, p)
@@ -81,7 +75,7 @@ func (c *Checker) decideFromFiles(ctx context.Context, s Subject, p Permission) 
 // BoundInstead returns the accounts that the files bind, if they do not bind the subject at all.
 // The subject is then probably mistyped, and an audit of it would pass for clean.
 func (c *Checker) BoundInstead(ctx context.Context, s Subject) (accounts []string) {
-	if c.server != nil {
+	if c.ask != nil {
 		return nil
 	}
 	for _, b := range c.policy(ctx, "").bindings {
@@ -117,7 +111,7 @@ func (c *Checker) policy(ctx context.Context, namespace string) *policy {
 func (c *Checker) AccountMissing(ctx context.Context, s Subject) bool {
 	namespace, name, ok := s.Account()
 	t := c.catalog.Lookup(kinds.ServiceAccount)
-	if !ok || t == nil || name == "default" && c.server == nil { // Every namespace gets that one.
+	if !ok || t == nil || name == "default" && c.ask == nil { // Every namespace gets that one.
 		return false
 	}
 	_, err := c.src.Get(ctx, source.Key{Type: t, Namespace: namespace, Name: name}, object.Metadata)

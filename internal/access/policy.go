@@ -31,11 +31,8 @@ var builtinJSON []byte
 // entry is a role or a binding, of either scope.
 type entry struct {
 	name
-	Labels      map[string]string       `json:"labels"`
-	Rules       []rbacv1.PolicyRule     `json:"rules"`
-	Aggregation *rbacv1.AggregationRule `json:"aggregationRule"`
-	RoleRef     rbacv1.RoleRef          `json:"roleRef"`
-	Subjects    []rbacv1.Subject        `json:"subjects"`
+	object.RBAC
+	Labels map[string]string `json:"labels"`
 
 	builtin bool
 	stored  bool // its rules are as a server aggregated them
@@ -86,17 +83,17 @@ func (c *Checker) loadPolicy(ctx context.Context, namespace string) *policy {
 	}) {
 		p.err, p.whole[kinds[i]] = cmp.Or(p.err, a.err), a.Whole
 		for _, o := range a.Objects {
-			e, err := object.Body[entry](o)
+			body, err := object.Body[object.RBAC](o)
 			set, labelErr := o.Labels()
-			e.name, e.Labels, p.err = name{kinds[i], o.Namespace, o.Name}, set, cmp.Or(p.err, err, labelErr)
-			e.stored, p.entries[e.name] = o.Stored(), &e
+			e := &entry{name: name{kinds[i], o.Namespace, o.Name}, RBAC: body, Labels: set, stored: o.Stored()}
+			p.entries[e.name], p.err = e, cmp.Or(p.err, err, labelErr)
 		}
 	}
 	p.empty = len(p.entries) == 0
-	if c.server == nil {
+	if c.ask == nil {
 		p.addBuiltin()
 	}
-	if c.server == nil || c.planned { // A cluster's own roles are aggregated already, or not in force.
+	if c.ask == nil || c.planned { // A cluster's own roles are aggregated already, or not in force.
 		p.aggregate()
 	}
 	for _, n := range slices.SortedFunc(maps.Keys(p.entries), func(a, b name) int { return cmp.Compare(a.String(), b.String()) }) {

@@ -9,10 +9,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kubectl-owners/kubectl-owners/internal/cluster"
+	"github.com/kubectl-owners/kubectl-owners/internal/source"
 )
 
-var errNoReview = errors.New("the caller may neither create an access review at this scope nor impersonate the subject")
+var errNoReview = errors.New("you may neither create an access review at this scope nor impersonate the subject")
 
 func attributes(p Permission) *authorizationv1.ResourceAttributes {
 	return &authorizationv1.ResourceAttributes{
@@ -21,12 +21,12 @@ func attributes(p Permission) *authorizationv1.ResourceAttributes {
 }
 
 // selfReview asks as s or, if s is empty, as the caller.
-func selfReview(s Subject, p Permission) cluster.Review {
+func selfReview(s Subject, p Permission) source.Review {
 	body := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: attributes(p)}}
-	return impersonating(s, cluster.Review{Resource: "selfsubjectaccessreviews", Body: body})
+	return impersonating(s, source.Review{Resource: "selfsubjectaccessreviews", Body: body})
 }
 
-func impersonating(s Subject, r cluster.Review) cluster.Review {
+func impersonating(s Subject, r source.Review) source.Review {
 	// The server adds the implicit groups, unless any group is given. Naming one needs a further right.
 	if r.As = s.User; len(s.Groups) > 0 {
 		r.Groups = s.allGroups()
@@ -37,13 +37,13 @@ func impersonating(s Subject, r cluster.Review) cluster.Review {
 // review tries each kind of review that can answer, until the caller is allowed one.
 func (c *Checker) review(ctx context.Context, s Subject, p Permission) (bool, error) {
 	spec := authorizationv1.SubjectAccessReviewSpec{User: s.User, Groups: s.allGroups(), ResourceAttributes: attributes(p)}
-	reviews := []cluster.Review{{Resource: "subjectaccessreviews", Body: &authorizationv1.SubjectAccessReview{Spec: spec}}}
+	reviews := []source.Review{{Resource: "subjectaccessreviews", Body: &authorizationv1.SubjectAccessReview{Spec: spec}}}
 	if p.Namespace != "" { // At the cluster scope it would count RoleBindings, and allow falsely.
-		reviews = append(reviews, cluster.Review{Resource: "localsubjectaccessreviews", Namespace: p.Namespace,
+		reviews = append(reviews, source.Review{Resource: "localsubjectaccessreviews", Namespace: p.Namespace,
 			Body: &authorizationv1.LocalSubjectAccessReview{ObjectMeta: metav1.ObjectMeta{Namespace: p.Namespace}, Spec: spec}})
 	}
 	for _, r := range append(reviews, selfReview(s, p)) {
-		if allowed, err := c.server.Ask(ctx, r); !apierrors.IsForbidden(err) {
+		if allowed, err := c.ask(ctx, r); !apierrors.IsForbidden(err) {
 			return allowed, err
 		}
 	}
@@ -62,9 +62,9 @@ const (
 
 // Enforcement finds out without writing. A review passes through admission like any create, so one
 // with a blocking reference to an unknown kind is refused if the plugin is on. It must come from
-// someone who lacks the short cut: the caller, the subject, or a user with no rights at all.
+// someone who lacks the wildcard: the caller, the subject, or a user with no rights at all.
 func (c *Checker) Enforcement(ctx context.Context, s Subject) Enforcement {
-	if c.server == nil {
+	if c.ask == nil {
 		return Undetected
 	}
 	probe := &authorizationv1.SelfSubjectRulesReview{Spec: authorizationv1.SelfSubjectRulesReviewSpec{Namespace: metav1.NamespaceDefault}}
@@ -72,10 +72,10 @@ func (c *Checker) Enforcement(ctx context.Context, s Subject) Enforcement {
 		APIVersion: "kubectl-owners.invalid/v1", Kind: "Probe", Name: "probe", UID: "probe", BlockOwnerDeletion: new(true),
 	}}
 	for _, who := range []Subject{{}, s, {User: "kubectl-owners:probe"}} {
-		if spared, err := c.server.Ask(ctx, selfReview(who, finalizeEverything)); err != nil || spared {
+		if spared, err := c.ask(ctx, selfReview(who, finalizeEverything)); err != nil || spared {
 			continue
 		}
-		_, err := c.server.Ask(ctx, impersonating(who, cluster.Review{Resource: "selfsubjectrulesreviews", Body: probe}))
+		_, err := c.ask(ctx, impersonating(who, source.Review{Resource: "selfsubjectrulesreviews", Body: probe}))
 		if err == nil {
 			return NotEnforced
 		}

@@ -25,7 +25,7 @@ func ServiceAccount(namespace, name string) Subject {
 	return Subject{User: accountPrefix + namespace + ":" + name}
 }
 
-// StatefulSetController is who writes the references of a claim template.
+// StatefulSetController is who writes the references of a volumeClaimTemplate.
 func StatefulSetController() Subject { return ServiceAccount("kube-system", "statefulset-controller") }
 
 // Account returns the subject's ServiceAccount, if it is one.
@@ -93,5 +93,5 @@ func (p Permission) Rule() rbacv1.PolicyRule {
 	return rule
 }
 
-// finalizeEverything is admission's short cut: who has it is spared the checks on each owner.
+// finalizeEverything is the wildcard finalizers permission: who has it is spared the checks on each owner.
 var finalizeEverything = Permission{Verb: "update", Group: "*", Resource: "*", Subresource: "finalizers", Name: "*"}

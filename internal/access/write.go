@@ -29,7 +29,7 @@ type Purpose string
 const (
 	ForWrite      Purpose = "write"
 	ForDelete     Purpose = "delete"
-	ForShortCut   Purpose = "short-cut"
+	ForWildcard   Purpose = "short-cut"
 	ForMapping    Purpose = "mapping"
 	ForFinalizers Purpose = "finalizers"
 	ForWatch      Purpose = "watch"
@@ -38,7 +38,7 @@ const (
 // Verdict is the answer to a Need.
 type Verdict string
 
-// The verdicts. Lacking the short cut denies nothing, so it has a word of its own.
+// The verdicts. Lacking the wildcard denies nothing, so it has a word of its own.
 const (
 	Allowed   Verdict = "allowed"
 	Denied    Verdict = "denied"
@@ -69,13 +69,13 @@ func (n Need) Permissions() []Permission {
 func (n Need) Why() string {
 	switch n.Purpose {
 	case ForWrite:
-		return "to write the dependent"
+		return "to write it"
 	case ForDelete:
-		return "to change its references"
-	case ForShortCut:
-		return "short cut past owner checks"
+		return "to change its owners"
+	case ForWildcard:
+		return "wildcard finalizers permission"
 	case ForMapping:
-		return "the owner's kind must map"
+		return "its kind must be served"
 	case ForFinalizers:
 		return "to set blockOwnerDeletion"
 	}
@@ -112,7 +112,7 @@ func (c *Checker) MayWrite(ctx context.Context, s Subject, w Write) Need {
 	return c.need(ctx, s, ForWrite, w.permission("create", "")) // The name is not in a create's URL.
 }
 
-// Check mirrors plugin/pkg/admission/gc, but goes on after a refusal, so that one grant can mend all.
+// Check mirrors plugin/pkg/admission/gc, but goes on after a refusal, so that one grant can fix all.
 func (c *Checker) Check(ctx context.Context, s Subject, w Write) []Need {
 	if w.Type == nil {
 		return c.checkOwners(ctx, s, w.Namespace, w.Refs)
@@ -165,15 +165,15 @@ func (c *Checker) checkOwners(ctx context.Context, s Subject, namespace string, 
 	if len(refs) == 0 {
 		return nil
 	}
-	shortCut := c.shortCut(ctx, s, namespace)
-	needs := []Need{shortCut}
+	wildcard := c.wildcard(ctx, s, namespace)
+	needs := []Need{wildcard}
 	for _, ref := range refs {
-		if shortCut.Verdict == Allowed {
+		if wildcard.Verdict == Allowed {
 			break
 		}
 		for _, n := range c.checkOwner(ctx, s, namespace, ref) {
-			if n.Ref = ref; n.Verdict == Denied && shortCut.Verdict == Unchecked {
-				n.Verdict, n.Err = Unchecked, shortCut.Err
+			if n.Ref = ref; n.Verdict == Denied && wildcard.Verdict == Unchecked {
+				n.Verdict, n.Err = Unchecked, wildcard.Err
 			}
 			needs = append(needs, n)
 		}
@@ -181,11 +181,11 @@ func (c *Checker) checkOwners(ctx context.Context, s Subject, namespace string, 
 	return needs
 }
 
-func (c *Checker) shortCut(ctx context.Context, s Subject, namespace string) Need {
-	n := c.need(ctx, s, ForShortCut, finalizeEverything)
+func (c *Checker) wildcard(ctx context.Context, s Subject, namespace string) Need {
+	n := c.need(ctx, s, ForWildcard, finalizeEverything)
 	if local := finalizeEverything; n.Verdict == Unchecked && namespace != "" {
 		// What is denied in one namespace is not granted in all.
-		if local.Namespace = namespace; c.need(ctx, s, ForShortCut, local).Verdict == Denied {
+		if local.Namespace = namespace; c.need(ctx, s, ForWildcard, local).Verdict == Denied {
 			n.Verdict, n.Err = Denied, nil
 		}
 	}

@@ -127,7 +127,7 @@ func (c *Client) discoverEach(ctx context.Context, versions []schema.GroupVersio
 		switch {
 		case a.err == nil:
 			d.Lists = append(d.Lists, &a.list)
-		case !hasCode(a.err, http.StatusNotFound): // 404: its last CRD has just gone.
+		case !hasCode(a.err, http.StatusNotFound): // 404: its last CRD has just been deleted.
 			d.Failed[versions[i]] = a.err
 		}
 	}

@@ -7,20 +7,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/transport"
+
+	"github.com/kubectl-owners/kubectl-owners/internal/source"
 )
 
-// Review is a question to authorization.k8s.io/v1, a group that stores nothing.
-type Review struct {
-	Resource  string
-	Namespace string // for localsubjectaccessreviews
-	Body      runtime.Object
-	// As and Groups are impersonated if As is set.
-	As     string
-	Groups []string
-}
-
-// Ask posts the review, and returns its status.allowed.
-func (c *Client) Ask(ctx context.Context, review Review) (bool, error) {
+// ask posts the review, and returns its status.allowed.
+func (c *Client) ask(ctx context.Context, review source.Review) (bool, error) {
 	r := request{path: "/apis/authorization.k8s.io/v1/", accept: runtime.ContentTypeJSON}
 	if review.Namespace != "" {
 		if err := checkSegment(review.Namespace); err != nil {

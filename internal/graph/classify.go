@@ -12,7 +12,7 @@ import (
 var errNoUID = errors.New("its manifest has no UID to compare with the reference's")
 
 // classify sets e's state from what has been fetched. A reference with several faults gets the
-// first that the collector meets: its type, then its scope, then its name and UID.
+// first that the garbage collector meets: its type, then its scope, then its name and UID.
 func (l *loader) classify(e *Edge) {
 	if e.State == Invalid {
 		return
@@ -86,8 +86,8 @@ func (l *loader) mappedState(e *Edge) (State, Lookup) {
 		return WrongScope, Unresolvable
 	}
 	lookup := l.lookup(e, t)
-	_, uncollected := errors.AsType[*source.NotCollectedError](e.Err)
-	if uncollected && e.Owner != nil { // UIDs are unique, so it cannot also be where the reference says.
+	_, notInFiles := errors.AsType[*source.NotInFilesError](e.Err)
+	if notInFiles && e.Owner != nil { // UIDs are unique, so it cannot also be where the reference says.
 		lookup, e.Err = Dangling, nil
 	}
 	switch {
@@ -109,7 +109,7 @@ func (l *loader) mappedState(e *Edge) (State, Lookup) {
 	return Missing, lookup
 }
 
-// lookup repeats the collector's fetch of a reference that maps to t.
+// lookup repeats the garbage collector's fetch of a reference that maps to t.
 func (l *loader) lookup(e *Edge, t *kinds.Type) Lookup {
 	_, route := routeOf(e.Name, t)
 	switch {

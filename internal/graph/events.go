@@ -15,31 +15,31 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
-// invalidNamespace is the reason of the only Event that the collector sends.
+// invalidNamespace is the reason of the only Event that the garbage collector sends.
 const invalidNamespace = "OwnerRefInvalidNamespace"
 
 var eventOwner = regexp.MustCompile(`^ownerRef \[(?:\S*/)?(\S+), namespace: \S*, name: (.*), uid: `)
 
-// Collection is the collector's word that an object named an owner outside its namespace.
-type Collection struct {
+// NamespaceEvent is the garbage collector's Event that an object named an owner outside its namespace.
+type NamespaceEvent struct {
 	Object corev1.ObjectReference
 	Owner  string // "Kind/name"
 	Event  *object.Object
 }
 
-func (l *loader) collections(ctx context.Context, namespace string) ([]Collection, error) {
+func (l *loader) namespaceEvents(ctx context.Context, namespace string) ([]NamespaceEvent, error) {
 	t := l.Catalog.Lookup(kinds.Event)
 	if t == nil || !l.Query.Filter.Allows(t) {
 		return nil, nil
 	}
 	listing, err := l.Source.List(ctx, source.Selection{Type: t, Namespace: namespace, Fields: "reason=" + invalidNamespace, Depth: object.Summary})
-	var found []Collection
+	var found []NamespaceEvent
 	for _, o := range listing.Objects {
-		event, err := object.Body[corev1.Event](o)
+		event, err := object.Body[object.Event](o)
 		if err != nil {
 			return nil, err
 		}
-		c := Collection{Object: event.InvolvedObject, Owner: "an owner", Event: o}
+		c := NamespaceEvent{Object: event.InvolvedObject, Owner: "object", Event: o}
 		if m := eventOwner.FindStringSubmatch(event.Message); m != nil {
 			c.Owner = text.Clip(m[1]) + "/" + text.Clip(m[2])
 		}
@@ -50,16 +50,16 @@ func (l *loader) collections(ctx context.Context, namespace string) ([]Collectio
 	return found, err
 }
 
-// keepGone records the collections whose object no longer exists. One that does speaks for itself.
-func (l *loader) keepGone(ctx context.Context, collections []Collection) {
+// keepGone records the Events whose object no longer exists. One that does speaks for itself.
+func (l *loader) keepGone(ctx context.Context, namespaceEvents []NamespaceEvent) {
 	seen := map[corev1.ObjectReference]bool{}
-	collections = slices.DeleteFunc(collections, func(c Collection) bool {
+	namespaceEvents = slices.DeleteFunc(namespaceEvents, func(c NamespaceEvent) bool {
 		name := corev1.ObjectReference{Kind: c.Object.Kind, Namespace: c.Object.Namespace, Name: c.Object.Name}
 		repeat := seen[name] || l.byUID[c.Object.UID] != nil
 		seen[name] = true
 		return repeat
 	})
-	gone := source.Each(collections, func(c Collection) bool {
+	gone := source.Each(namespaceEvents, func(c NamespaceEvent) bool {
 		t := l.Catalog.Lookup(schema.FromAPIVersionAndKind(c.Object.APIVersion, c.Object.Kind).GroupKind())
 		if t == nil {
 			return l.Catalog.Complete
@@ -68,9 +68,9 @@ func (l *loader) keepGone(ctx context.Context, collections []Collection) {
 		// Unless it can be seen alive, the Event is the best evidence there is.
 		return err != nil || o.UID != cmp.Or(c.Object.UID, o.UID)
 	})
-	for i, c := range collections {
+	for i, c := range namespaceEvents {
 		if gone[i] {
-			l.Collected = append(l.Collected, c)
+			l.NamespaceEvents = append(l.NamespaceEvents, c)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
@@ -31,8 +32,8 @@ type Graph struct {
 	Unlisted map[*kinds.Type]error
 	// Exhaustive is whether every type that could hold a dependent was listed whole.
 	Exhaustive bool
-	// Collected are the collector's OwnerRefInvalidNamespace Events about objects that are gone.
-	Collected []Collection
+	// NamespaceEvents are the OwnerRefInvalidNamespace Events about objects that no longer exist.
+	NamespaceEvents []NamespaceEvent
 
 	nodes       []*Node
 	byUID       map[types.UID]*Node
@@ -52,7 +53,7 @@ func (h *Handle) Graph() *Graph { return h.graph }
 // Node is an object with its edges.
 type Node struct {
 	*object.Object
-	// Owners has an edge for each reference, then for each reference in a claim template.
+	// Owners has an edge for each reference, then for each reference in a volumeClaimTemplate.
 	Owners []Edge
 	first  *Edge // the list of edges that hold this node's UID
 	marks  mark
@@ -78,7 +79,7 @@ func (n *Node) InScope() bool { return n.marks&markScope != 0 }
 // Checked reports whether the query asks about n's own references.
 func (n *Node) Checked() bool { return n.marks&markChecked != 0 }
 
-// References returns the edges of metadata.ownerReferences, which are all that the collector reads.
+// References returns the edges of metadata.ownerReferences, which are all that the garbage collector reads.
 func (n *Node) References() []Edge { return n.Owners[:min(len(n.Refs), len(n.Owners))] }
 
 // Dependents yields the edges that hold n's UID, sound or not, in no particular order.
@@ -105,6 +106,16 @@ func (n *Node) SortedDependents() []*Edge {
 	})
 }
 
+// WaitsInForeground reports whether n is being deleted, and waits for its blocking dependents.
+func (n *Node) WaitsInForeground() bool {
+	return n.Terminating() && n.HasFinalizer(metav1.FinalizerDeleteDependents)
+}
+
+// IsContainer reports whether the API server deletes other objects with n.
+func (n *Node) IsContainer() bool {
+	return n.Type.GroupKind == kinds.Namespace || n.Type.GroupKind == kinds.CRD
+}
+
 // Compare orders nodes as object.Compare does.
 func Compare(a, b *Node) int { return object.Compare(a.Object, b.Object) }
 
@@ -116,33 +127,56 @@ type Edge struct {
 	// such object was seen.
 	Owner *Node
 	*Resolution
-	next *Edge
+	next  *Edge
+	index int
 }
 
 // Index returns the edge's place in its dependent's Owners.
-func (e *Edge) Index() int {
-	for i := range e.Dependent.Owners {
-		if &e.Dependent.Owners[i] == e {
-			return i
-		}
-	}
-	return -1
+func (e *Edge) Index() int { return e.index }
+
+// Template returns the volumeClaimTemplate that holds the reference, or nil.
+func (e *Edge) Template() *object.ClaimTemplate {
+	_, _, template := e.place()
+	return template
 }
 
-// Template returns the claim template that holds the reference, or nil.
-func (e *Edge) Template() *object.ClaimTemplate {
-	if len(e.Dependent.Templates) == 0 {
-		return nil
+// Siblings returns the list that holds the reference, which is metadata's or one volumeClaimTemplate's,
+// and the reference's index in it.
+func (e *Edge) Siblings() (edges []Edge, index int) {
+	start, end, _ := e.place()
+	return e.Dependent.Owners[start:end], e.index - start
+}
+
+func (e *Edge) place() (start, end int, template *object.ClaimTemplate) {
+	end = len(e.Dependent.Refs)
+	for i := 0; e.index >= end; i++ {
+		template = &e.Dependent.Templates[i]
+		start, end = end, end+len(template.Refs)
 	}
-	i := e.Index() - len(e.Dependent.Refs)
-	for t := range e.Dependent.Templates {
-		template := &e.Dependent.Templates[t]
-		if i >= 0 && i < len(template.Refs) {
-			return template
-		}
-		i -= len(template.Refs)
+	return start, end, template
+}
+
+// OwnerType returns the type that the author of the reference most likely meant, or nil.
+func (e *Edge) OwnerType() *kinds.Type {
+	switch {
+	case e.State == Found:
+		return e.Mapping.Types[0]
+	case e.Owner != nil:
+		return e.Owner.Type
+	case e.Namesake != nil:
+		return e.Namesake.Type
+	case len(e.Mapping.Types) > 0 && e.Mapping.Fit != kinds.Undecided:
+		return e.Mapping.Types[0]
 	}
 	return nil
+}
+
+// OwnerNamespace returns the namespace in which the reference's owner is sought.
+func (e *Edge) OwnerNamespace() string {
+	if t := e.OwnerType(); t != nil && !t.Namespaced {
+		return ""
+	}
+	return e.Dependent.Namespace
 }
 
 // Resolution is what looking for an owner established. Sound edges of one type share it.
@@ -156,7 +190,7 @@ type Resolution struct {
 	Err error
 }
 
-// Lookup is the result of the collector's own check: map the kind, fetch by name, compare UIDs.
+// Lookup is the result of the garbage collector's own check: map the kind, fetch by name, compare UIDs.
 type Lookup uint8
 
 // The results of a lookup.
@@ -164,7 +198,7 @@ const (
 	Unseen       Lookup = iota // we could not repeat it
 	Solid                      // the owner answers
 	Dangling                   // not found, or another UID
-	Unresolvable               // an error, which freezes the dependent
+	Unresolvable               // an error, after which the garbage collector leaves the dependent alone
 )
 
 // State names the cause of a reference's fault.
@@ -200,9 +234,9 @@ func (g *Graph) TerminatingTypes() map[*kinds.Type]bool {
 	return dying
 }
 
-// Uncollected returns a gap if dependents may be among types that the files lack. Objects with a
+// TypesNotInFiles returns a gap if dependents may be among types that the files lack. Objects with a
 // creation time were saved from a cluster, even if no list says so.
-func (g *Graph) Uncollected() []source.Gap {
+func (g *Graph) TypesNotInFiles() []source.Gap {
 	if info := g.Source.Info(); g.Exhaustive || g.Query.Direction == Up || info.Live || !info.Sample && info.Latest == 0 {
 		return nil
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -90,7 +89,7 @@ func (l *loader) add(o *object.Object) *Node {
 	}
 	n.Owners = make([]Edge, len(refs))
 	for i, ref := range refs {
-		n.Owners[i] = Edge{Ref: ref, Dependent: n, Resolution: &unresolved}
+		n.Owners[i] = Edge{Ref: ref, Dependent: n, Resolution: &unresolved, index: i}
 	}
 	if o.UID == "" || holder != nil {
 		l.unindexed[o] = n
@@ -105,7 +104,7 @@ func (l *loader) add(o *object.Object) *Node {
 // unresolved is the read-only resolution of edges that no query has needed.
 var unresolved = Resolution{State: Unknown}
 
-// link joins the new nodes to their owners and dependents, by UID alone as the collector's graph does.
+// link joins the new nodes to their owners and dependents, by UID alone as the garbage collector's graph does.
 func (l *loader) link() {
 	var owner *Node // Neighbours in a list often share one.
 	for _, n := range l.nodes[l.linked:] {
@@ -219,8 +218,7 @@ func (l *loader) walkUp(ctx context.Context) {
 
 // WaitsForOthers reports whether n is being deleted and its deletion depends on other objects.
 func (n *Node) WaitsForOthers() bool {
-	return n.Terminating() && (n.HasFinalizer(metav1.FinalizerDeleteDependents) ||
-		n.Type.GroupKind == kinds.Namespace || n.Type.GroupKind == kinds.CRD)
+	return n.WaitsInForeground() || n.Terminating() && n.IsContainer()
 }
 
 // followDeletions loads what the deletions in scope wait for, which may be outside the scope.

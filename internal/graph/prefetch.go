@@ -46,7 +46,7 @@ func addressOf(key source.Key) address {
 // discover returns the catalog, and what was started beside it.
 func discover(ctx context.Context, src source.Source, q Query) (*kinds.Catalog, *prefetcher, error) {
 	p := &prefetcher{src: src}
-	if _, laidOver := src.(*source.Overlay); !laidOver && src.Info().Live {
+	if src.Info().Asked != nil {
 		p.start(ctx, q)
 	}
 	catalog, err := src.Catalog(ctx)

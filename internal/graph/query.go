@@ -91,9 +91,9 @@ func (l *loader) findTargets(ctx context.Context) ([]*object.Object, error) {
 	}
 	for i, a := range source.Each(selections, func(s source.Selection) answer { return l.fetch(ctx, s) }) {
 		s := selections[i]
-		_, uncollected := errors.AsType[*source.NotCollectedError](a.err)
+		_, notInFiles := errors.AsType[*source.NotInFilesError](a.err)
 		switch {
-		case s.Name != "" && (errors.Is(a.err, source.ErrAbsent) || uncollected):
+		case s.Name != "" && (errors.Is(a.err, source.ErrAbsent) || notInFiles):
 			return nil, l.notFound(ctx, s)
 		case s.Name != "" && a.err != nil && !apierrors.IsForbidden(a.err):
 			return nil, fmt.Errorf("reading %s %q: %w", s.Type, s.Name, a.err)
@@ -152,10 +152,10 @@ func (l *loader) notFound(ctx context.Context, s source.Selection) error {
 		err = fmt.Errorf("%w in the files", err)
 	}
 	// The Events only add a hint to an error that stands without them.
-	collections, _ := l.collections(ctx, s.Namespace)
-	for _, c := range collections {
+	namespaceEvents, _ := l.namespaceEvents(ctx, s.Namespace)
+	for _, c := range namespaceEvents {
 		if c.Object.Kind == s.Type.Kind && c.Object.Name == s.Name {
-			return fmt.Errorf("%w; the collector reported that its owner %s was in another namespace", err, c.Owner)
+			return fmt.Errorf("%w; the garbage collector reported that its owner %s was in another namespace", err, c.Owner)
 		}
 	}
 	return err
@@ -165,12 +165,12 @@ func (l *loader) notFound(ctx context.Context, s source.Selection) error {
 func (l *loader) sweep(ctx context.Context) error {
 	ns := l.Query.Namespace
 	var (
-		collections       []Collection
+		namespaceEvents   []NamespaceEvent
 		self              *object.Object
 		eventsErr, nsErr  error
 		eventsDone, found = make(chan struct{}), make(chan struct{})
 	)
-	go func() { defer close(eventsDone); collections, eventsErr = l.collections(ctx, ns) }()
+	go func() { defer close(eventsDone); namespaceEvents, eventsErr = l.namespaceEvents(ctx, ns) }()
 	go func() { defer close(found); self, nsErr = l.namespace(ctx) }()
 	if ns == "" {
 		l.listEverything(ctx)
@@ -190,8 +190,8 @@ func (l *loader) sweep(ctx context.Context) error {
 	if eventsErr != nil {
 		l.gap(describe(source.Selection{Type: l.Catalog.Lookup(kinds.Event), Namespace: ns}), eventsErr)
 	}
-	l.keepGone(ctx, collections)
-	if len(l.Targets)+len(l.Collected) == 0 {
+	l.keepGone(ctx, namespaceEvents)
+	if len(l.Targets)+len(l.NamespaceEvents) == 0 {
 		return nsErr
 	}
 	return nil

@@ -90,7 +90,7 @@ func (n *Node) CanReach(owner *Node) bool {
 	return owner.Namespace == "" || owner.Namespace == n.Namespace
 }
 
-// keys returns the GETs that settle e: the collector's own if its kind maps, and otherwise one for
+// keys returns the GETs that settle e: the garbage collector's own if its kind maps, and otherwise one for
 // each type that it may have meant.
 func (l *loader) keys(e *Edge) []source.Key {
 	var keys []source.Key
@@ -234,7 +234,7 @@ func (l *loader) noteUnknownOwners() {
 			continue
 		}
 		what := "owner " + e.String()
-		if namespace := e.Dependent.Namespace; namespace != "" && (!e.Mapping.Maps() || e.Mapping.Types[0].Namespaced) {
+		if namespace := e.OwnerNamespace(); namespace != "" {
 			what += " in namespace " + namespace
 		}
 		l.gap(what, e.Err)

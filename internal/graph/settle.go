@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// settlePause is the least that the collector gets to act on the next dependent of a deleted owner.
+	// settlePause is the least that the garbage collector gets to act on the next dependent of a deleted owner.
 	settlePause = 250 * time.Millisecond
 	// settleQuiet is how long nothing must change before the rest count as faults.
 	settleQuiet = time.Second
@@ -20,7 +20,7 @@ const (
 )
 
 // settle drops dependents that were caught in an ordinary deletion. Between an owner's going and
-// the collector's turn, every dependent dangles; only one that stays so is at fault.
+// the garbage collector's turn, every dependent dangles; only one that stays so is at fault.
 func (l *loader) settle(ctx context.Context) {
 	if !l.Source.Info().Live {
 		return
@@ -61,10 +61,10 @@ func (l *loader) settle(ctx context.Context) {
 	l.Scope, l.Targets = slices.DeleteFunc(l.Scope, gone), slices.DeleteFunc(l.Targets, gone)
 }
 
-var errBacklog = errors.New("it has gone, and the collector is still deleting dependents; to keep one, diagnose it by name")
+var errBacklog = errors.New("it was deleted, and the garbage collector is still deleting its dependents; to keep one, diagnose it by name")
 
 // excuseBacklog withdraws the verdict on missing owners, whose dependents may only be waiting their
-// turn. A frozen dependent has no turn, and one of a recreated owner may yet be saved.
+// turn. One with an unresolvable reference has no turn, and one of a recreated owner may yet be saved.
 func excuseBacklog(waiting []*Node) {
 	for _, n := range waiting {
 		refs := n.References()
@@ -79,7 +79,7 @@ func excuseBacklog(waiting []*Node) {
 	}
 }
 
-var errNewKind = errors.New("its API changed while we looked; run again")
+var errNewKind = errors.New("its API changed during this run; run the command again")
 
 // unserved reports whether e is broken because its type is not served.
 func (e *Edge) unserved() bool { return e.State.Broken() && e.State != Invalid && !e.Mapping.Maps() }

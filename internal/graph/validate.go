@@ -42,7 +42,7 @@ func validate(e *Edge) error {
 	return nil
 }
 
-// route is where a reference's name leads. The collector joins it to a URL path unchecked.
+// route is where a reference's name leads. The garbage collector joins it to a URL path unchecked.
 type route uint8
 
 const (

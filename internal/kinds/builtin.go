@@ -21,3 +21,6 @@ var Builtin = sync.OnceValue(func() *Catalog {
 	}
 	return New(Discovery{Lists: lists})
 })
+
+// Custom reports whether t is outside the groups that Kubernetes serves by default.
+func (t *Type) Custom() bool { return !Builtin().HasGroup(t.Group) }

@@ -17,11 +17,11 @@ import (
 // The kinds that get special treatment somewhere.
 var (
 	APIService     = schema.GroupKind{Group: "apiregistration.k8s.io", Kind: "APIService"}
-	Claim          = schema.GroupKind{Kind: "PersistentVolumeClaim"}
 	CRD            = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 	Event          = schema.GroupKind{Kind: "Event"}
 	Namespace      = schema.GroupKind{Kind: "Namespace"}
 	Pod            = schema.GroupKind{Kind: "Pod"}
+	PVC            = schema.GroupKind{Kind: "PersistentVolumeClaim"}
 	Secret         = schema.GroupKind{Kind: "Secret"}
 	ServiceAccount = schema.GroupKind{Kind: "ServiceAccount"}
 	StatefulSet    = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
@@ -167,7 +167,7 @@ func (c *Catalog) newMapper() meta.RESTMapper {
 	return restmapper.NewDiscoveryRESTMapper(groups)
 }
 
-// Mapper returns the kind of RESTMapper that the collector and admission use.
+// Mapper returns the kind of RESTMapper that the garbage collector and admission use.
 func (c *Catalog) Mapper() meta.RESTMapper { return c.mapper() }
 
 // Lookup returns the type of exactly that group and kind, or nil.

@@ -32,10 +32,10 @@ type Mapping struct {
 	Types []*Type
 }
 
-// Maps reports whether the collector and admission can map the reference.
+// Maps reports whether the garbage collector and admission can map the reference.
 func (m Mapping) Maps() bool { return m.Fit == Exact || m.Fit == LowerCase || m.Fit == ListKind }
 
-// Map resolves a reference's type as the collector does and, where that fails, says why.
+// Map resolves a reference's type as the garbage collector does and, where that fails, says why.
 func (c *Catalog) Map(apiVersion, kind string) Mapping {
 	gvk := schema.FromAPIVersionAndKind(apiVersion, kind)
 	found := func(fit Fit, types ...*Type) Mapping { return Mapping{Fit: fit, Written: gvk, Types: types} }

@@ -114,13 +114,13 @@ func (d *Decoder) member(in *jsontext.Decoder, doc *Document, name string, body 
 		if err != nil {
 			return body, err
 		}
-		if doc.Invalid = d.metadata(raw, doc); doc.Invalid == nil && d.Depth == Whole {
+		if doc.Invalid = d.metadata(raw, doc); doc.Invalid == nil && d.Depth == Full {
 			body, doc.Invalid = appendAnnotations(body, raw)
 		}
 		return body, nil
 	}
 	inner, selected := summaryShape[name]
-	if d.Depth == Whole {
+	if d.Depth == Full {
 		inner, selected = nil, true
 	}
 	if !selected {
@@ -204,13 +204,7 @@ func (d *Decoder) Finish(doc *Document, t *kinds.Type) (*Object, error) {
 	if t.GroupKind != kinds.StatefulSet {
 		return o, nil
 	}
-	set, err := Body[struct {
-		Spec struct {
-			Templates []struct {
-				Metadata metadata `json:"metadata"`
-			} `json:"volumeClaimTemplates"`
-		} `json:"spec"`
-	}](o)
+	set, err := Body[statefulSet](o)
 	for i, claim := range set.Spec.Templates {
 		if refs := claim.Metadata.OwnerReferences; len(refs) > 0 {
 			o.Templates = append(o.Templates, ClaimTemplate{i, claim.Metadata.Name, d.internRefs(refs)})

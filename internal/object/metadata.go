@@ -80,24 +80,3 @@ func (o *Object) Unstructured() (*unstructured.Unstructured, error) {
 	}
 	return u, err
 }
-
-// Condition is an entry of status.conditions.
-type Condition struct {
-	Type    string `json:"type"`
-	Status  string `json:"status"`
-	Reason  string `json:"reason"`
-	Message string `json:"message"`
-}
-
-// Conditions returns status.conditions, or nothing if the type gives them another form.
-func (o *Object) Conditions() []Condition {
-	body, err := Body[struct {
-		Status struct {
-			Conditions []Condition `json:"conditions"`
-		} `json:"status"`
-	}](o)
-	if err != nil {
-		return nil
-	}
-	return body.Status.Conditions
-}

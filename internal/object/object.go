@@ -5,6 +5,7 @@ package object
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -149,13 +150,12 @@ func (o *Object) Position() string {
 // Labels decodes the labels of an object that was read from JSON.
 func (o *Object) Labels() (map[string]string, error) { return decode[map[string]string](o, o.labels) }
 
-// Body decodes what was kept of an object that was read from JSON. It has no metadata.
-func Body[T any](o *Object) (T, error) { return decode[T](o, o.body) }
-
-// BodyInto is Body for a type that has no name.
-func BodyInto[T any](o *Object, into *T) (err error) {
-	*into, err = Body[T](o)
-	return err
+// Body decodes a view of an object that was read as a Summary or in Full.
+func Body[View any](o *Object) (view View, err error) {
+	if t := reflect.TypeFor[View](); !slices.Contains(views, t) {
+		return view, fmt.Errorf("%s is not a view, so its fields may not have been kept", t)
+	}
+	return decode[View](o, o.body)
 }
 
 func decode[T any](o *Object, data string) (T, error) {

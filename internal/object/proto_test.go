@@ -96,7 +96,7 @@ func FuzzProto(f *testing.F) {
 func TestSecretsAndLastAppliedAreDropped(t *testing.T) {
 	const manifest = `{"data":{"k":"SECRET"},"metadata":{"name":"s","annotations":{"a":"NOTE","kubectl.kubernetes.io/last-applied-configuration":"APPLIED"}}}`
 	for kind, want := range map[string]string{"Secret": "", "ConfigMap": `{"data":{"k":"SECRET"},"metadata":{"annotations":{"a":"NOTE"}}}`} {
-		for depth, want := range map[Depth]string{Summary: "", Whole: want} {
+		for depth, want := range map[Depth]string{Summary: "", Full: want} {
 			d := Decoder{Depth: depth}
 			doc, err := d.Decode(jsontext.NewDecoder(strings.NewReader(manifest)))
 			if err != nil {

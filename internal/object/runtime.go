@@ -14,7 +14,7 @@ import (
 
 // FromRuntime copies objects, and the items of lists, whole and with provisional types.
 func FromRuntime(objects []runtime.Object) ([]*Object, error) {
-	decoder := Decoder{Depth: Whole}
+	decoder := Decoder{Depth: Full}
 	var decoded []*Object
 	take := func(in runtime.Object) error {
 		o, err := decoder.fromRuntime(in)

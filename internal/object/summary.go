@@ -1,6 +1,10 @@
 package object
 
-import "github.com/go-json-experiment/json/jsontext"
+import (
+	"reflect"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
 
 // Depth is how much of an object to read.
 type Depth uint8
@@ -8,55 +12,44 @@ type Depth uint8
 const (
 	// Metadata is identity, references, finalizers and timestamps.
 	Metadata Depth = iota
-	// Summary adds labels, the generation, the finalizers' managers and the fields in summaryShape.
+	// Summary adds labels, the generation, the finalizers' managers and the fields of the views.
 	Summary
-	// Whole is everything but managedFields, the last-applied annotation, and the body and
+	// Full is everything but managedFields, the last-applied annotation, and the body and
 	// annotations of a Secret.
-	Whole
+	Full
 )
 
 // shape selects the members of JSON objects, also through arrays. A nil shape keeps a value whole.
 type shape map[string]shape
 
-// summaryShape is every field outside metadata that a rule reads. It does not depend on the kind,
-// because a typed list may name its kind after its items.
-var summaryShape = shape{
-	"spec": {
-		// Pod
-		"serviceAccountName": nil, "nodeName": nil,
-		"volumes": {"name": nil, "ephemeral": {}, "persistentVolumeClaim": {"claimName": nil}},
-		// StatefulSet
-		"volumeClaimTemplates": {"metadata": {"name": nil, "ownerReferences": nil}},
-		// Namespace
-		"finalizers": nil,
-		// CustomResourceDefinition
-		"group": nil, "scope": nil, "names": nil, "version": nil,
-		"versions":   {"name": nil, "served": nil, "subresources": {"status": {}, "scale": {}}},
-		"conversion": {"webhook": {"clientConfig": clientConfigShape}},
-		// Service
-		"externalName": nil,
-		// APIService
-		"service": {"namespace": nil, "name": nil},
-	},
-	"status": {
-		"phase":             nil,
-		"conditions":        {"type": nil, "status": nil, "reason": nil, "message": nil},
-		"containerStatuses": {"state": {"running": nil}},
-	},
-	// RBAC
-	"rules": nil, "aggregationRule": nil, "roleRef": nil, "subjects": nil,
-	// Admission webhooks
-	"webhooks": {
-		"name": nil, "clientConfig": clientConfigShape, "failurePolicy": nil, "rules": nil,
-		"namespaceSelector": nil, "objectSelector": nil, "matchConditions": {"name": nil},
-	},
-	// Endpoints and EndpointSlice
-	"subsets": {"addresses": {}}, "endpoints": {"conditions": {"ready": nil}},
-	// Event
-	"reason": nil, "message": nil, "involvedObject": nil,
-}
+// summaryShape is the fields of all views. It does not depend on the kind, because a typed list may
+// name its kind after its items.
+var summaryShape = func() shape {
+	all := shape{}
+	for _, view := range views {
+		all.add(view)
+	}
+	return all
+}()
 
-var clientConfigShape = shape{"service": nil, "url": nil}
+// add selects the fields of a struct. A type of another package is kept as it is.
+func (s shape) add(t reflect.Type) {
+	for field := range t.Fields() {
+		name, inner := field.Tag.Get("json"), field.Type
+		for inner.Kind() == reflect.Pointer || inner.Kind() == reflect.Slice {
+			inner = inner.Elem()
+		}
+		switch known, selected := s[name]; {
+		case inner.Kind() != reflect.Struct || inner.PkgPath() != "" && inner.PkgPath() != views[0].PkgPath():
+			s[name] = nil
+		case !selected:
+			s[name] = shape{}
+			s[name].add(inner)
+		case known != nil:
+			known.add(inner)
+		}
+	}
+}
 
 // appendPruned appends the next value of in to out, less what s does not select.
 func appendPruned(out []byte, in *jsontext.Decoder, s shape) ([]byte, error) {

@@ -15,28 +15,6 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
 )
 
-type crdVersion struct {
-	Name         string              `json:"name"`
-	Served       bool                `json:"served"`
-	Subresources map[string]struct{} `json:"subresources"`
-}
-
-type crdBody struct {
-	Spec struct {
-		Group string `json:"group"`
-		Scope string `json:"scope"`
-		Names struct {
-			Kind       string   `json:"kind"`
-			Plural     string   `json:"plural"`
-			Singular   string   `json:"singular"`
-			ShortNames []string `json:"shortNames"`
-			Categories []string `json:"categories"`
-		} `json:"names"`
-		Version  string       `json:"version"` // apiextensions.k8s.io/v1beta1
-		Versions []crdVersion `json:"versions"`
-	} `json:"spec"`
-}
-
 func storedVerbs() metav1.Verbs { return metav1.Verbs{"get", "list", "watch", "delete"} }
 
 // withCRDs returns d with the kinds that the CRDs among objects define, in place of what d says of them.
@@ -47,15 +25,15 @@ func withCRDs(d kinds.Discovery, objects []*object.Object) (kinds.Discovery, err
 		if o.Type.GroupKind != kinds.CRD {
 			continue
 		}
-		crd, err := object.Body[crdBody](o)
+		crd, err := object.Body[object.CRD](o)
 		if err != nil {
 			return d, fmt.Errorf("%s: %w", o.Position(), err)
 		}
 		spec, names := crd.Spec, crd.Spec.Names
 		if len(spec.Versions) == 0 && spec.Version != "" {
-			spec.Versions = []crdVersion{{Name: spec.Version, Served: true}}
+			spec.Versions = []object.CRDVersion{{Name: spec.Version, Served: true}}
 		}
-		slices.SortFunc(spec.Versions, func(a, b crdVersion) int { return version.CompareKubeAwareVersionStrings(b.Name, a.Name) })
+		slices.SortFunc(spec.Versions, func(a, b object.CRDVersion) int { return version.CompareKubeAwareVersionStrings(b.Name, a.Name) })
 		defined[schema.GroupKind{Group: spec.Group, Kind: names.Kind}] = true
 		for _, v := range spec.Versions {
 			if !v.Served {

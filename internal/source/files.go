@@ -113,7 +113,7 @@ func (f *Files) Get(_ context.Context, key Key, _ object.Depth) (*object.Object,
 	if f.whole(key.Type, key.Namespace) {
 		return nil, ErrAbsent
 	}
-	return nil, &NotCollectedError{key.Type}
+	return nil, &NotInFilesError{key.Type}
 }
 
 func (f *Files) find(key Key) *object.Object {
@@ -162,9 +162,9 @@ func (f *Files) List(_ context.Context, s Selection) (Listing, error) {
 	return listing, nil
 }
 
-// NotCollectedError says that files neither hold an object nor prove it absent.
-type NotCollectedError struct{ Type *kinds.Type }
+// NotInFilesError says that files neither hold an object nor prove it absent.
+type NotInFilesError struct{ Type *kinds.Type }
 
-func (e *NotCollectedError) Error() string {
-	return fmt.Sprintf("not in the files, which hold no whole list of %s to prove it absent", e.Type)
+func (e *NotInFilesError) Error() string {
+	return fmt.Sprintf("not in the files, which have no complete list of %s", e.Type)
 }

@@ -17,8 +17,8 @@ type Overlay struct {
 	// served holds the kinds that the cluster has without the manifests.
 	served *kinds.Catalog
 	gaps   []Gap
-	// Manifests are the planned objects, sorted.
-	Manifests []*object.Object
+	// manifests are the planned objects, sorted.
+	manifests []*object.Object
 }
 
 // Apply lays the dump's objects over live. One that exists keeps its live UID, and its live
@@ -43,12 +43,12 @@ func Apply(ctx context.Context, live Source, d Dump, namespace string) (*Overlay
 	})
 	v.files = index(catalog, objects, namespace)
 	for _, list := range v.files.byType {
-		v.Manifests = append(v.Manifests, list...)
+		v.manifests = append(v.manifests, list...)
 	}
-	slices.SortFunc(v.Manifests, object.Compare)
-	for i, err := range Each(v.Manifests, func(o *object.Object) error { return v.plan(ctx, o) }) {
+	slices.SortFunc(v.manifests, object.Compare)
+	for i, err := range Each(v.manifests, func(o *object.Object) error { return v.plan(ctx, o) }) {
 		if err != nil {
-			v.gaps = append(v.gaps, Gap{"the live " + v.Manifests[i].String(), Reason(err)})
+			v.gaps = append(v.gaps, Gap{"the live " + v.manifests[i].String(), Reason(err)})
 		}
 	}
 	return v, ctx.Err()
@@ -56,7 +56,7 @@ func Apply(ctx context.Context, live Source, d Dump, namespace string) (*Overlay
 
 func (v *Overlay) plan(ctx context.Context, o *object.Object) error {
 	o.Planned, o.UID, o.Created, o.Deleted = true, "", 0, 0
-	stored, err := v.Stored(ctx, KeyOf(o), object.Metadata)
+	stored, err := v.stored(ctx, KeyOf(o), object.Metadata)
 	switch {
 	case errors.Is(err, ErrAbsent):
 		o.UID = o.NewUID()
@@ -74,29 +74,30 @@ func (v *Overlay) plan(ctx context.Context, o *object.Object) error {
 	return nil
 }
 
-// Stored reads what the cluster holds now, without the manifests.
-func (v *Overlay) Stored(ctx context.Context, key Key, depth object.Depth) (*object.Object, error) {
+// stored reads what the cluster holds now, without the manifests.
+func (v *Overlay) stored(ctx context.Context, key Key, depth object.Depth) (*object.Object, error) {
 	if v.served.Lookup(key.Type.GroupKind) == nil {
 		return nil, ErrAbsent
 	}
 	return v.live.Get(ctx, key, depth)
 }
 
-// Cluster returns the source beneath the manifests.
-func (v *Overlay) Cluster() Source { return v.live }
-
 // Catalog implements Source.
 func (v *Overlay) Catalog(context.Context) (*kinds.Catalog, error) { return v.files.catalog, nil }
 
 // Info implements Source.
-func (v *Overlay) Info() Info { return Info{Live: true, Rediscover: v.rediscover, Gaps: v.gaps} }
+func (v *Overlay) Info() Info {
+	info := v.live.Info()
+	info.Asked, info.Rediscover, info.Manifests, info.Stored, info.Gaps = nil, v.rediscover, v.manifests, v.stored, v.gaps
+	return info
+}
 
 func (v *Overlay) rediscover(ctx context.Context) (*kinds.Catalog, error) {
 	served, err := v.live.Info().Rediscover(ctx)
 	if err != nil {
 		return nil, err
 	}
-	discovery, err := withCRDs(served.Discovery, v.Manifests)
+	discovery, err := withCRDs(served.Discovery, v.manifests)
 	return kinds.New(discovery), err
 }
 
@@ -105,7 +106,7 @@ func (v *Overlay) Get(ctx context.Context, key Key, depth object.Depth) (*object
 	if o := v.files.find(key); o != nil {
 		return o, nil
 	}
-	return v.Stored(ctx, key, depth)
+	return v.stored(ctx, key, depth)
 }
 
 // List implements Source.

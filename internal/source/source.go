@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
@@ -55,7 +56,7 @@ type Listing struct {
 	Whole bool
 }
 
-// Info describes a source.
+// Info describes a source, and declares what it can do. A source is never downcast.
 type Info struct {
 	// Live is whether objects may change between two reads.
 	Live bool
@@ -64,6 +65,11 @@ type Info struct {
 	Asked <-chan struct{}
 	// Rediscover, for a live source, returns what is served now. Catalog's answer stays as it was.
 	Rediscover func(context.Context) (*kinds.Catalog, error)
+	// Review, for a live source, asks the server about a permission.
+	Review func(context.Context, Review) (allowed bool, err error)
+	// Manifests are the objects that are laid over a cluster. Stored then reads what the cluster holds without them.
+	Manifests []*object.Object
+	Stored    func(context.Context, Key, object.Depth) (*object.Object, error)
 	// Sample is whether the objects were taken from a cluster that may have held others.
 	Sample bool
 	// Latest is the newest creation time in files, in Unix seconds: they were not made before it.
@@ -72,13 +78,23 @@ type Info struct {
 	Gaps []Gap
 }
 
+// Review is a question to authorization.k8s.io/v1, a group that stores nothing.
+type Review struct {
+	Resource  string
+	Namespace string // for localsubjectaccessreviews
+	Body      runtime.Object
+	// As and Groups are impersonated if As is set.
+	As     string
+	Groups []string
+}
+
 // Gap is something that could not be checked.
 type Gap struct{ What, Reason string }
 
 // Reason words a failed read. Like failures get the same words, so that output can fold them.
 func Reason(err error) string {
 	if apierrors.IsForbidden(err) {
-		return "forbidden: the caller may not read this"
+		return "forbidden: you may not read this"
 	}
 	return text.ClipTo(err.Error(), 400)
 }

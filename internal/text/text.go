@@ -64,3 +64,23 @@ func List(items []string, most int) string {
 	}
 	return strings.Join(items, "")
 }
+
+// Names is List for values that name themselves.
+func Names[T fmt.Stringer](values []T, most int) string {
+	names := make([]string, len(values))
+	for i, v := range values[:min(len(values), most)] {
+		names[i] = v.String()
+	}
+	return List(names, most)
+}
+
+// Sentence gives s a full stop, and a capital unless it starts with a name such as v1 or kube-proxy.
+func Sentence(s string) string {
+	if s == "" {
+		return ""
+	}
+	if word, _, _ := strings.Cut(s, " "); word != "" && !strings.ContainsFunc(word, func(r rune) bool { return r < 'a' || r > 'z' }) {
+		s = strings.ToUpper(s[:1]) + s[1:]
+	}
+	return strings.TrimSuffix(s, ".") + "."
+}

@@ -155,7 +155,7 @@ func TestOurAnswerIsAdmissions(t *testing.T) {
 
 	live := lab.Must(rbaccheck.FromConfig(c.Config))(t)
 	seen := map[string]int{}
-	var mendable []writeCase
+	var fixable []writeCase
 	for i, w := range cases {
 		write := rbaccheck.Write{
 			Kind: w.dependent.GroupVersionKind().GroupKind(), Namespace: w.dependent.GetNamespace(), Name: w.dependent.GetName(),
@@ -171,7 +171,7 @@ func TestOurAnswerIsAdmissions(t *testing.T) {
 			}
 			unmapped := slices.ContainsFunc(result.Needs, func(n rbaccheck.Need) bool { return n.Rule == nil && n.Verdict == rbaccheck.Denied })
 			if seen[ours]++; mode == "live" && result.Verdict == rbaccheck.Denied && !unmapped {
-				mendable = append(mendable, w)
+				fixable = append(fixable, w)
 			}
 		}
 	}
@@ -184,7 +184,7 @@ func TestOurAnswerIsAdmissions(t *testing.T) {
 	reviewer := *c
 	reviewer.Kubeconfig = c.Login(t, "reviewer")
 	var commands []string
-	for _, w := range mendable {
+	for _, w := range fixable {
 		c.Write(t, "write.yaml", manifests(t, w.dependent))
 		for _, f := range reviewer.Report(t, "rbac -f write.yaml --resources configmaps --as "+w.subject.User).Findings {
 			if f.Severity == diagnose.Error {
@@ -194,10 +194,10 @@ func TestOurAnswerIsAdmissions(t *testing.T) {
 	}
 	c.Sh(t, "sh -e "+c.Write(t, "grants.sh", strings.Join(commands, "\n")))
 	c.AwaitRBAC(t)
-	for _, w := range mendable {
+	for _, w := range fixable {
 		if err := w.dryRun(t, c); err != nil {
 			t.Errorf("%s is still refused after the remedies: %v", w.dependent.GetName(), err)
 		}
 	}
-	t.Logf("answers (live and local): %v; %d writes mended by %d commands", seen, len(mendable), len(commands))
+	t.Logf("answers (live and local): %v; %d writes fixed by %d commands", seen, len(fixable), len(commands))
 }

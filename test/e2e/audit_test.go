@@ -84,3 +84,22 @@ var readOnlyCommands = []string{
 	"rbac secret/db --adopt --as someone",
 	"rbac -f secret.yaml --serviceaccount default:operator",
 }
+
+func TestVerbosity(t *testing.T) {
+	t.Parallel()
+	c := lab.Start(t, lab.Options{})
+	const data = "do-not-print-this"
+	c.Sh(t, "kubectl create secret generic key --from-literal=a="+data+" --dry-run=client -o yaml | kubectl apply -f -")
+	if r := c.Run(t, "diagnose secret/key"); r.Stderr != "" {
+		t.Errorf("without -v: %s", r.Stderr)
+	}
+	for _, args := range []string{"diagnose secret/key -v=6", "diagnose -A -v 8", "tree secret/key --show-labels -v=10"} {
+		r := c.Run(t, args)
+		lab.Says(t, r.Stderr, "GET", "/secrets")
+		for _, secret := range []string{data, base64.RawStdEncoding.EncodeToString([]byte(data)), c.Config.BearerToken} {
+			if strings.Contains(r.Stdout+r.Stderr, secret) {
+				t.Errorf("%s prints %s", args, secret)
+			}
+		}
+	}
+}

@@ -48,7 +48,7 @@ func TestNoFalseFindingsUnderChurn(t *testing.T) {
 	}
 }
 
-// At its default rate, the collector needs a minute for these dependents: longer than a sweep waits.
+// At its default rate, the garbage collector needs a minute for these dependents: longer than a sweep waits.
 func TestCascadeThatOutlastsTheSweep(t *testing.T) {
 	t.Parallel()
 	c := lab.Start(t, lab.Options{})
@@ -59,11 +59,11 @@ func TestCascadeThatOutlastsTheSweep(t *testing.T) {
 	c.ControllerQPS = 20
 	stopControllers := c.StartControllers(t)
 	other := c.Create(t, lab.ConfigMap("default", "other"))
-	c.Create(t, lab.ConfigMap("default", "frozen", lab.Ref(owner), lab.Ref(other, lab.Kind("configmaps"))))
+	c.Create(t, lab.ConfigMap("default", "unresolvable", lab.Ref(owner), lab.Ref(other, lab.Kind("configmaps"))))
 	c.Delete(t, owner, background)
 
 	screen := lab.OnTerminal(t, c.Command(t, lab.Plugin(t), "diagnose"))
-	r := c.Report(t, "diagnose").Expect(t, 1, "owner-missing ConfigMap/frozen", "owner-kind-misspelled ConfigMap/frozen")
+	r := c.Report(t, "diagnose").Expect(t, 1, "owner-missing ConfigMap/unresolvable", "owner-kind-misspelled ConfigMap/unresolvable")
 	lab.Says(t, fmt.Sprint(r.Unchecked), "owner ConfigMap/owner", "the collector is still deleting")
 	lab.Says(t, screen(), "confirming")
 

@@ -48,7 +48,7 @@ func configMaps(t *testing.T, c *lab.Cluster) map[types.UID]*lab.Object {
 	return byUID
 }
 
-// randomGraph stores ConfigMaps with shared owners, finalizers, frozen and non-blocking references,
+// randomGraph stores ConfigMaps with shared owners, finalizers, unresolvable and non-blocking references,
 // and now and then a cycle. The first is the root.
 func randomGraph(t *testing.T, c *lab.Cluster, r *rand.Rand, name string) []*lab.Object {
 	var nodes []*lab.Object
@@ -188,9 +188,9 @@ func TestPreviewOfContainersAndClaims(t *testing.T) {
 
 	clean := c.Create(t, lab.New("v1", "Namespace", "", "clean"))
 	inside := c.Create(t, lab.ConfigMap("clean", "inside"))
-	c.Create(t, lab.ConfigMap("clean", "frozen", lab.Ref(inside, unresolvable)))
+	c.Create(t, lab.ConfigMap("clean", "unresolvable", lab.Ref(inside, unresolvable)))
 	c.Create(t, lab.New("rbac.authorization.k8s.io/v1", "ClusterRole", "", "role", lab.Ref(clean)))
-	preview(clean, background, "clean=deleted frozen=deleted inside=deleted role=deleted")
+	preview(clean, background, "clean=deleted inside=deleted role=deleted unresolvable=deleted")
 
 	stuck := c.Create(t, lab.New("v1", "Namespace", "", "stuck"))
 	c.Create(t, lab.Held(lab.ConfigMap("stuck", "guarded"), "example.com/keep"))

@@ -96,7 +96,7 @@ func TestRBACCommand(t *testing.T) {
 		c.Report(t, "rbac -f changed.yaml"+as).Expect(t, 1, "delete-forbidden ConfigMap/loose", "finalizers-forbidden ConfigMap/loose", "owner-wrong-group ConfigMap/new")
 	})
 
-	t.Run("claim templates", func(t *testing.T) {
+	t.Run("volumeClaimTemplates", func(t *testing.T) {
 		spec := strings.Replace(statefulSetSpec, "uid: old", "uid: old, blockOwnerDeletion: true", 1)
 		c.Write(t, "set.yaml", manifests(t, lab.With(lab.New("apps/v1", "StatefulSet", ns, "db"), spec)))
 		f := c.Report(t, "rbac -f set.yaml"+as).Expect(t, 1, "finalizers-forbidden StatefulSet/db").Findings[0]

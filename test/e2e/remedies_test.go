@@ -26,7 +26,7 @@ func awkwardShapes() []shape {
 			s.SetRefs(s.t, s.owner, lab.Ref(s.owner, ownerGone))
 			return refs{lab.Ref(s.owner, lab.APIVersion("v1"))}
 		}},
-		{"frozen-under-doomed-owner", "owner-kind-unknown owner-missing", func(s *scene) refs {
+		{"unresolvable-under-doomed-owner", "owner-kind-unknown owner-missing", func(s *scene) refs {
 			s.SetRefs(s.t, s.owner, lab.Ref(s.owner, ownerGone))
 			return refs{lab.Ref(s.owner), lab.Ref(s.owner, unresolvable)}
 		}},
@@ -152,7 +152,7 @@ func TestClaimTemplate(t *testing.T) {
 	c.Create(t, lab.ConfigMap("default", "owner"))
 	set := c.Create(t, lab.With(lab.New("apps/v1", "StatefulSet", "default", "db"), statefulSetSpec))
 	f := c.Report(t, "diagnose").Expect(t, 1, "owner-recreated StatefulSet/db").Findings[0]
-	lab.Says(t, f.Message+f.Consequences.Collector, "volumeClaimTemplates[0] (data)", "deletes each new claim")
+	lab.Says(t, f.Message+f.Summary, "volumeClaimTemplates[0] (data)", "will delete each new PVC")
 
 	c.StartControllers(t, "statefulset")
 	claim, pod := lab.New("v1", "PersistentVolumeClaim", "default", "data-db-0"), lab.New("v1", "Pod", "default", "db-0")

@@ -140,8 +140,8 @@ func (s *scene) diagnose() lab.Report {
 	return s.Report(s.t, "diagnose --direction up "+arg(s.dependent))
 }
 
-// predicted reads from the findings what the collector will do, and how many references it leaves.
-func predicted(r lab.Report) (life lab.Life, references int, frozen bool) {
+// predicted reads from the findings what the garbage collector will do, and how many references it leaves.
+func predicted(r lab.Report) (life lab.Life, references int, unresolvable bool) {
 	life = lab.Alive
 	for _, ref := range r.References {
 		if ref.Dependent == r.Targets[0] {
@@ -150,20 +150,20 @@ func predicted(r lab.Report) (life lab.Life, references int, frozen bool) {
 	}
 	for _, f := range r.Findings {
 		switch does := f.Consequences.Collector; {
-		case does == "deletes it":
+		case does == "finds no owner, so it deletes the object":
 			life = lab.Gone
-		case strings.HasPrefix(does, "strips this reference and the correct one"):
+		case strings.HasPrefix(does, "removes this reference and the correct one"):
 			references -= 2
-		case strings.HasPrefix(does, "strips"):
+		case strings.HasPrefix(does, "removes"):
 			references--
-		case strings.Contains(does, "frozen"):
-			frozen = true
+		case strings.Contains(does, "cannot resolve"):
+			unresolvable = true
 		}
 	}
-	return life, references, frozen
+	return life, references, unresolvable
 }
 
-// settle waits until check passes, and has passed still after the collector has done other work.
+// settle waits until check passes, and has passed still after the garbage collector has done other work.
 func settle(t *testing.T, c *lab.Cluster, check func() error) {
 	t.Helper()
 	lab.Eventually(t, check)
@@ -172,7 +172,7 @@ func settle(t *testing.T, c *lab.Cluster, check func() error) {
 	lab.Check(t, check())
 }
 
-// TestShapes predicts with the collector off, starts it, and compares. Each shape is staged three
+// TestShapes predicts with the garbage collector off, starts it, and compares. Each shape is staged three
 // times: left alone, and with its owner deleted under each cascading policy.
 func TestShapes(t *testing.T) {
 	t.Parallel()
@@ -258,9 +258,9 @@ func TestShapes(t *testing.T) {
 			if tr.policy == "" {
 				continue
 			}
-			before, references, frozen := predicted(tr.report)
+			before, references, unresolvable := predicted(tr.report)
 			wantOwner, wantDependent := lab.Gone, lab.Gone
-			if before == lab.Alive && (frozen || references == 0) {
+			if before == lab.Alive && (unresolvable || references == 0) {
 				wantDependent = lab.Alive
 			}
 			if tr.policy == metav1.DeletePropagationForeground && slices.ContainsFunc(tr.report.Findings, func(f diagnose.Finding) bool {
@@ -283,7 +283,7 @@ func TestShapes(t *testing.T) {
 	})
 
 	t.Run("events about objects that are gone", func(t *testing.T) {
-		// The Event needs the collector to know the owner when it meets the dependent.
+		// The Event needs the garbage collector to know the owner when it meets the dependent.
 		owner := c.Create(t, lab.ConfigMap("default", "source"))
 		c.AwaitCollector(t)
 		c.Await(t, c.Create(t, lab.ConfigMap(c.Namespace(t, "copies"), "copy", lab.Ref(owner))), lab.Gone)
@@ -299,7 +299,7 @@ func TestShapes(t *testing.T) {
 	})
 }
 
-// TestLateEdit covers the one shape whose outcome depends on when the collector started.
+// TestLateEdit covers the one shape whose outcome depends on when the garbage collector started.
 func TestLateEdit(t *testing.T) {
 	t.Parallel()
 	c := lab.Start(t, lab.Options{})
@@ -313,7 +313,7 @@ func TestLateEdit(t *testing.T) {
 	c.AwaitCollector(t)
 	r := c.Report(t, "diagnose "+arg(dependent)).Expect(t, 1, "owner-misnamed ConfigMap/dependent")
 	lab.Says(t, r.Findings[0].Consequences.Collector, "deletes it")
-	eventEnds := lab.Gone // The collector of 1.21 still sees Events, through their second group.
+	eventEnds := lab.Gone // The garbage collector of 1.21 still sees Events, through their second group.
 	if c.AtLeast("1.22") {
 		eventEnds = lab.Alive
 		r = c.Report(t, "diagnose "+arg(event)).Expect(t, 1, "owner-missing Event/note")

@@ -43,7 +43,7 @@ func TestStuckDeletions(t *testing.T) {
 	c := shopCluster(t, lab.Options{})
 	const ns, keep = "default", "example.com/keep"
 
-	// With the collector off.
+	// With the garbage collector off.
 	lonely, refilled := c.Create(t, lab.ConfigMap(ns, "lonely")), c.Create(t, lab.ConfigMap(ns, "refilled"))
 	a := c.Create(t, lab.ConfigMap(ns, "a"))
 	b := c.Create(t, lab.ConfigMap(ns, "b", lab.Ref(a)))
@@ -87,14 +87,14 @@ func TestStuckDeletions(t *testing.T) {
 		release(t, c, top, f, diagnose.SkipsCleanup)
 	})
 
-	t.Run("a frozen dependent in another scope", func(t *testing.T) {
+	t.Run("an unresolvable dependent in another scope", func(t *testing.T) {
 		owner := c.Create(t, lab.ConfigMap(ns, "install"))
-		tenant := c.Create(t, lab.New(shop+"/v1", "Tenant", "", "frozen", lab.Ref(owner)))
+		tenant := c.Create(t, lab.New(shop+"/v1", "Tenant", "", "unresolvable", lab.Ref(owner)))
 		c.AwaitCollector(t)
 		c.Delete(t, owner, foreground)
-		f := blocked(t, c, owner, "deletion-blocked Tenant/frozen", "owner-scope Tenant/frozen")
-		lab.Says(t, fmt.Sprint(c.Report(t, "diagnose --stuck-after 0s").Labels()), "deletion-blocked Tenant/frozen")
-		lab.Says(t, c.Run(t, "tree cm/install").Stdout, "└─✗ Tenant/frozen", "wrong scope")
+		f := blocked(t, c, owner, "deletion-blocked Tenant/unresolvable", "owner-scope Tenant/unresolvable")
+		lab.Says(t, fmt.Sprint(c.Report(t, "diagnose --stuck-after 0s").Labels()), "deletion-blocked Tenant/unresolvable")
+		lab.Says(t, c.Run(t, "tree cm/install").Stdout, "└─✗ Tenant/unresolvable", "wrong scope")
 		release(t, c, owner, f, diagnose.Safe)
 		c.Await(t, tenant, lab.Alive)
 	})
@@ -132,7 +132,7 @@ func TestStuckDeletions(t *testing.T) {
 		claim := c.Create(t, lab.With(lab.New("v1", "PersistentVolumeClaim", ns, "data"), claimSpec))
 		pod := c.Create(t, podUsing(ns, "user", "data"))
 		c.Delete(t, claim, background)
-		lab.Says(t, blocked(t, c, claim, "deletion-blocked PersistentVolumeClaim/data").Message, "PVC protection controller", "used by Pod/user")
+		lab.Says(t, blocked(t, c, claim, "deletion-blocked PersistentVolumeClaim/data").Message, "in use by Pod/user")
 		lab.Check(t, c.Client.Delete(t.Context(), pod, client.GracePeriodSeconds(3600)))
 		c.Report(t, "diagnose --stuck-after 0s "+arg(claim)).Expect(t, 0)
 		c.Report(t, "diagnose --stuck-after 0s "+arg(pod)).Expect(t, 0)
@@ -159,7 +159,7 @@ func TestStuckDeletions(t *testing.T) {
 		})
 	})
 
-	t.Run("a dead APIService", func(t *testing.T) {
+	t.Run("an unavailable APIService", func(t *testing.T) {
 		c.Create(t, deadAPIService())
 		dependent := c.Create(t, lab.ConfigMap(ns, "metered", lab.Ref(lab.New("stats.example.com/v1", "Meter", ns, "m"), lab.UID("m"))))
 		lab.Says(t, blocked(t, c, dependent, "api-unavailable APIService/v1.stats.example.com").Message, "Service default/stats-server does not exist")

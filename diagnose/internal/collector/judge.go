@@ -4,10 +4,10 @@ package collector
 
 import "slices"
 
-// Standing is how the collector classifies one reference.
+// Standing is how the garbage collector classifies one reference.
 type Standing uint8
 
-// The standings. Unseen is ours alone: we could not repeat the collector's lookup.
+// The standings. Unseen is ours alone: we could not repeat the garbage collector's lookup.
 const (
 	Unseen Standing = iota
 	Solid
@@ -16,7 +16,7 @@ const (
 	Unresolvable
 )
 
-// Action is what the collector does to a dependent that is not terminating.
+// Action is what the garbage collector does to a dependent that is not terminating.
 type Action uint8
 
 // The actions.
@@ -25,7 +25,7 @@ const (
 	Keep
 	Strip // it removes the references that dangle or wait, by UID
 	Delete
-	Freeze // it gives up, and changes nothing
+	Retry // a reference cannot be resolved, so it changes nothing and tries again later
 )
 
 // Judge mirrors attemptToDeleteItem.
@@ -34,7 +34,7 @@ func Judge(refs []Standing) Action {
 	lost := has(Dangling) || has(Waiting)
 	switch {
 	case has(Unresolvable):
-		return Freeze
+		return Retry
 	case !lost:
 		return Keep
 	case has(Solid):

@@ -9,7 +9,7 @@ func inOrder(int) int { return 0 }
 
 // Doomed reports for each object whether it is going, or will go with no further request, once
 // controllers have removed their finalizers.
-func (w World) Doomed() []bool {
+func (w Snapshot) Doomed() []bool {
 	r := newRun(w.released(), shapeOf(w), inOrder)
 	doomed := make([]bool, len(w))
 	for i, x := range r.objects {
@@ -18,7 +18,7 @@ func (w World) Doomed() []bool {
 	return doomed
 }
 
-func (w World) released() World {
+func (w Snapshot) released() Snapshot {
 	released := slices.Clone(w)
 	for i := range released {
 		released[i].Held = false
@@ -53,19 +53,19 @@ type Outcome struct {
 	Remaining []int
 }
 
-// The search for races tries up to mostHistories orders, and fewer as the world grows, so that
+// The search for races tries up to mostHistories orders, and fewer as the snapshot grows, so that
 // time stays linear.
 const (
 	mostHistories, fewestHistories = 400, 3
 	searchBudget                   = 400_000 // objects times histories
 )
 
-// Delete returns each object's outcome if root is deleted while the collector runs.
-func (w World) Delete(root int, policy Policy) []Outcome {
+// Delete returns each object's outcome if root is deleted while the garbage collector runs.
+func (w Snapshot) Delete(root int, policy Policy) []Outcome {
 	shape := shapeOf(w)
 	outcomes := make([]Outcome, len(w))
-	history := func(world World, pick func(int) int, before func(*run)) *run {
-		r := newRun(world, shape, pick)
+	history := func(snapshot Snapshot, pick func(int) int, before func(*run)) *run {
+		r := newRun(snapshot, shape, pick)
 		before(r)
 		r.delete(root, policy, Outside)
 		r.drain()
@@ -117,10 +117,10 @@ func (r *run) fate(i int) Fate {
 	}
 	refs, standings := r.standings(i)
 	bereft := slices.ContainsFunc(refs, func(j int) bool {
-		owner := r.world[i].Refs[j].Owner
+		owner := r.snapshot[i].Refs[j].Owner
 		return owner != Outside && (r.objects[owner].gone || r.objects[owner].waitsInForeground())
 	})
-	if bereft && Judge(standings) == Freeze && !slices.Contains(standings, Solid) {
+	if bereft && Judge(standings) == Retry && !slices.Contains(standings, Solid) {
 		return Leaked
 	}
 	return Kept
@@ -135,7 +135,7 @@ func (r *run) waitsFor(i int) int {
 			return l.dependent
 		}
 	}
-	for _, other := range slices.Concat(r.world[i].Users, r.world[i].Contents) {
+	for _, other := range slices.Concat(r.snapshot[i].Users, r.snapshot[i].Contents) {
 		if !r.objects[other].gone {
 			return other
 		}

@@ -13,7 +13,7 @@ const (
 	asMarked
 )
 
-// Outside stands for an owner that is not in the World.
+// Outside stands for an owner that is not in the Snapshot.
 const Outside = -1
 
 // Ref is a reference.
@@ -25,7 +25,7 @@ type Ref struct {
 	Blocking bool
 }
 
-// Object is what the collector and the API server consider of an object.
+// Object is what the garbage collector and the API server consider of an object.
 type Object struct {
 	Refs        []Ref
 	Terminating bool
@@ -33,30 +33,30 @@ type Object struct {
 	Foreground, Orphan bool
 	// Held is a finalizer that nothing in the model removes.
 	Held bool
-	// Users keep a terminating object until they are gone, as Pods do a claim.
+	// Users keep a terminating object until they are gone, as Pods do a PVC.
 	Users []int
 	// Contents are deleted with the object, which waits for them. Defines tells a CRD from a Namespace.
 	Contents []int
 	Defines  bool
 }
 
-// World is a set of objects, which refer to each other by index.
-type World []Object
+// Snapshot is a set of objects, which refer to each other by index.
+type Snapshot []Object
 
-// run is one history of a World. Its tasks are those of the real collector's queues, and their
+// run is one history of a Snapshot. Its tasks are those of the real collector's queues, and their
 // order is the only thing that differs between histories.
 type run struct {
-	world   World
-	shape   *shape
-	objects []state
-	tasks   []func()
-	pick    func(pending int) int
+	snapshot Snapshot
+	shape    *shape
+	objects  []state
+	tasks    []func()
+	pick     func(pending int) int
 }
 
-// shape is what all runs of a World share.
+// shape is what all runs of a Snapshot share.
 type shape struct {
 	dependents [][]link // by owner
-	waiters    [][]int  // by object: the claims it uses and the containers it is in
+	waiters    [][]int  // by object: the PVCs it uses and the containers it is in
 }
 
 type link struct{ dependent, ref int }
@@ -72,7 +72,7 @@ type state struct {
 
 type refState struct{ stripped, blocking bool }
 
-func shapeOf(w World) *shape {
+func shapeOf(w Snapshot) *shape {
 	s := &shape{dependents: make([][]link, len(w)), waiters: make([][]int, len(w))}
 	for i, o := range w {
 		for j, ref := range o.Refs {
@@ -87,9 +87,9 @@ func shapeOf(w World) *shape {
 	return s
 }
 
-// newRun returns the world after the collector has done what it was about to do anyway.
-func newRun(w World, s *shape, pick func(int) int) *run {
-	r := &run{world: w, shape: s, objects: make([]state, len(w)), pick: pick}
+// newRun returns the snapshot after the garbage collector has done what it was about to do anyway.
+func newRun(w Snapshot, s *shape, pick func(int) int) *run {
+	r := &run{snapshot: w, shape: s, objects: make([]state, len(w)), pick: pick}
 	for i, o := range w {
 		x := &r.objects[i]
 		x.terminating, x.foreground, x.orphan, x.by = o.Terminating, o.Foreground, o.Orphan, Outside
@@ -127,7 +127,7 @@ func (x *state) waitsInForeground() bool { return x.terminating && x.foreground 
 
 // count adds reference j of object i to its owner's counters, or takes it off.
 func (r *run) count(i, j, delta int) {
-	x, at := &r.objects[i], r.world[i].Refs[j].Owner
+	x, at := &r.objects[i], r.snapshot[i].Refs[j].Owner
 	if at == Outside || x.refs[j].stripped {
 		return
 	}
@@ -141,7 +141,7 @@ func (r *run) count(i, j, delta int) {
 	}
 }
 
-// change applies edit to object i, keeps its owners' counters right, and wakes those it released.
+// change applies edit to object i, keeps its owners' counters right, and queues those that it released.
 func (r *run) change(i int, edit func(*state)) {
 	x := &r.objects[i]
 	if x.gone {
@@ -151,11 +151,11 @@ func (r *run) change(i int, edit func(*state)) {
 		r.count(i, j, -1)
 	}
 	edit(x)
-	x.gone = x.terminating && !x.foreground && !x.orphan && !r.world[i].Held && x.awaited == 0
+	x.gone = x.terminating && !x.foreground && !x.orphan && !r.snapshot[i].Held && x.awaited == 0
 	for j := 0; !x.gone && j < len(x.refs); j++ {
 		r.count(i, j, +1)
 	}
-	for _, ref := range r.world[i].Refs {
+	for _, ref := range r.snapshot[i].Refs {
 		if ref.Owner != Outside && r.objects[ref.Owner].waitsInForeground() && r.objects[ref.Owner].blockers == 0 {
 			r.examineLater(ref.Owner)
 		}
@@ -171,7 +171,7 @@ func (r *run) delete(i int, policy Policy, by int) {
 	before := r.objects[i]
 	r.change(i, func(x *state) {
 		// A CRD's first DELETE only starts its clean-up, whatever the policy.
-		if policy != asMarked && (!r.world[i].Defines || x.terminating) {
+		if policy != asMarked && (!r.snapshot[i].Defines || x.terminating) {
 			x.foreground, x.orphan = policy == Foreground, policy == Orphan
 		}
 		if !x.terminating {
@@ -190,9 +190,9 @@ func (r *run) began(i int) {
 	if x.gone {
 		return
 	}
-	for _, content := range r.world[i].Contents {
+	for _, content := range r.snapshot[i].Contents {
 		policy := Background
-		if r.world[i].Defines {
+		if r.snapshot[i].Defines {
 			policy = asMarked
 		}
 		r.later(func() { r.delete(content, policy, i) })
@@ -211,9 +211,9 @@ func (r *run) went(i int) {
 	for _, waiter := range r.shape.waiters[i] {
 		r.later(func() { r.change(waiter, func(x *state) { x.awaited-- }) })
 	}
-	if r.world[i].Defines {
+	if r.snapshot[i].Defines {
 		r.later(func() {
-			for _, instance := range r.world[i].Contents {
+			for _, instance := range r.snapshot[i].Contents {
 				r.objects[instance].unmapped = true
 			}
 		})
@@ -235,9 +235,9 @@ func (r *run) orphanDependents(i int) {
 	r.later(func() { r.change(i, func(x *state) { x.orphan = false }) })
 }
 
-// standing returns the collector's view of reference j of object i now.
+// standing returns the garbage collector's view of reference j of object i now.
 func (r *run) standing(i, j int) Standing {
-	ref := r.world[i].Refs[j]
+	ref := r.snapshot[i].Refs[j]
 	if ref.Owner == Outside || ref.Standing == Unresolvable || ref.Standing == Dangling {
 		return ref.Standing
 	}
@@ -276,7 +276,7 @@ func (r *run) examine(i int) {
 	var lost []int // the owners, by UID
 	for k, j := range refs {
 		if standings[k] == Dangling || standings[k] == Waiting {
-			lost = append(lost, r.world[i].Refs[j].Owner)
+			lost = append(lost, r.snapshot[i].Refs[j].Owner)
 		}
 	}
 	switch Judge(standings) {
@@ -284,7 +284,7 @@ func (r *run) examine(i int) {
 		r.later(func() {
 			r.change(i, func(x *state) {
 				for k, j := range refs {
-					owner := r.world[i].Refs[j].Owner
+					owner := r.snapshot[i].Refs[j].Owner
 					if standings[k] == Dangling || owner != Outside && slices.Contains(lost, owner) {
 						x.refs[j].stripped = true
 					}
@@ -302,7 +302,7 @@ func (r *run) collect(i int, awaited bool, by int) {
 	switch {
 	case awaited && x.dependents > 0:
 		policy = Foreground
-		if x.foregroundDependents > 0 { // The collector's guard against cycles, false alarms included.
+		if x.foregroundDependents > 0 { // The garbage collector's guard against cycles, false alarms included.
 			r.later(func() {
 				r.change(i, func(x *state) {
 					for j := range x.refs {

@@ -16,7 +16,7 @@ const (
 	AdmissionUnmapped
 	CollectorUnmapped
 	Unmapped
-	InvalidNamespace // the collector's Event
+	InvalidNamespace // the garbage collector's Event
 	CrossNamespace
 	WrongScope
 	InvalidReference
@@ -99,7 +99,7 @@ func wordings() []wording {
 		}
 	}
 	all = append(all,
-		wording{InvalidReference, "Only one reference can have Controller set to true", "two references claim to be the controller"},
+		wording{InvalidReference, "Only one reference can have Controller set to true", "two references have controller: true"},
 		wording{InvalidReference, "is disallowed from being an owner", "an Event may not be an owner"})
 	add(AlreadyOwned, "is already owned by another {kind} controller {owner}")
 	add(EmptyNamespace, "an empty namespace may not be set when a resource name is provided")

@@ -166,7 +166,7 @@ func Start(t testing.TB, opts Options) *Cluster {
 func (c *Cluster) AtLeast(v string) bool { return c.Version.AtLeast(version.MustParseGeneric(v)) }
 
 // StartControllers starts kube-controller-manager with the garbage collector and the named
-// controllers. It returns once the collector is at work, with a function that stops them.
+// controllers. It returns once the garbage collector is at work, with a function that stops them.
 func (c *Cluster) StartControllers(t testing.TB, more ...string) (stop func()) {
 	t.Helper()
 	qps := strconv.Itoa(cmp.Or(c.ControllerQPS, 1000))
@@ -182,7 +182,7 @@ func (c *Cluster) StartControllers(t testing.TB, more ...string) (stop func()) {
 	return stop
 }
 
-// AwaitCollector returns once the collector has deleted an object made for that purpose.
+// AwaitCollector returns once the garbage collector has deleted an object made for that purpose.
 func (c *Cluster) AwaitCollector(t testing.TB) {
 	t.Helper()
 	never := ConfigMap("default", "never")

@@ -59,10 +59,10 @@ func Finish(t testing.TB, cmd *exec.Cmd) Result {
 	return Result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
 }
 
-// OnTerminal starts cmd on a terminal of 100 columns. screen waits for its end, and returns what it wrote.
+// OnTerminal starts cmd on a terminal of 80 columns. screen waits for its end, and returns what it wrote.
 func OnTerminal(t testing.TB, cmd *exec.Cmd) (screen func() string) {
 	t.Helper()
-	terminal := Must(pty.StartWithSize(cmd, &pty.Winsize{Rows: 50, Cols: 100}))(t)
+	terminal := Must(pty.StartWithSize(cmd, &pty.Winsize{Rows: 50, Cols: 80}))(t)
 	return func() string {
 		written, _ := io.ReadAll(terminal) // A terminal ends with an error.
 		_, _ = cmd.Wait(), terminal.Close()

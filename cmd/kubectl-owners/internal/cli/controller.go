@@ -56,7 +56,7 @@ func (f *controllerFlags) options(a *app) (opts diagnose.Options, err error) {
 // depth is how much of each object in a file to keep: expressions may read any field.
 func (f *controllerFlags) depth() object.Depth {
 	if f.wiringPath != "" {
-		return object.Whole
+		return object.Full
 	}
 	return object.Summary
 }

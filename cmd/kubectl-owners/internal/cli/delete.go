@@ -24,10 +24,12 @@ func newSimulateDelete(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "delete TYPE/NAME",
 		Short: "Show what deleting an object would delete, hold, keep and leak",
-		Long: `Show what the garbage collector would do if the object were deleted. Nothing is deleted.
+		Long: `Show what the garbage collector would do if the object were deleted. Nothing is
+deleted.
 
-Each object is deleted, held (it stays terminating), kept, or leaked (it stays because a reference
-cannot be resolved). An outcome that depends on the collector's timing is marked racy.`,
+Each object is deleted, held (it stays terminating), kept, or leaked (it stays
+because an owner reference cannot be resolved). An outcome that depends on the
+timing of the garbage collector is marked racy.`,
 		Example: `  kubectl owners simulate delete deployment/web -n shop
   kubectl owners simulate delete namespace/shop
   kubectl owners simulate delete database/orders -n shop --cascade foreground`,

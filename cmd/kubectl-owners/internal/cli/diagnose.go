@@ -32,13 +32,13 @@ func newDiagnose(a *app) *cobra.Command {
 	var f diagnoseFlags
 	cmd := &cobra.Command{
 		Use:   "diagnose [TYPE[/NAME]... | TYPE NAME...]",
-		Short: "Find what is wrong, what will come of it, and how to mend it",
-		Long: `Walk the owner graph and report each broken reference: its cause, what the garbage collector,
-admission and the controller's queue will do about it, and remedies, safest first.
+		Short: "Find what is wrong, what will happen, and how to fix it",
+		Long: `Report each broken owner reference: its cause, its effect, and its fixes, safest
+first. Also say what blocks a deletion, and explain the errors in a controller's
+log.
 
-It also names what blocks a deletion, and explains the errors in a controller's log.
-
-With no target, every object in the namespace is checked; with --logs, only what the log points to.`,
+With no target, every object in the namespace is checked. With --logs and no
+target, only what the log points to is checked.`,
 		Example: `  # One object, with its owners and dependents
   kubectl owners diagnose pod/web-5d8f-x2k4 -n shop
 
@@ -46,7 +46,7 @@ With no target, every object in the namespace is checked; with --logs, only what
   kubectl owners diagnose -n shop
   kubectl owners diagnose -A
 
-  # Would the collector delete anything in this backup once it is applied?
+  # Would the garbage collector delete anything in this backup?
   kubectl owners diagnose -f backup.yaml
 
   # Start from a log

@@ -43,7 +43,7 @@ func (f *inputFlags) add(a *app, cmd *cobra.Command) {
 	flags.BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "Look in all namespaces")
 	flags.IntVar(&f.chunkSize, "chunk-size", cluster.DefaultChunkSize, "Most objects to ask for in one request; 0 for no limit")
 	flags.StringSliceVar(&f.filter.Resources, "resources", nil, "List only these types; takes globs, and ! to exclude")
-	flags.StringSliceVar(&f.filter.Groups, "api-groups", nil, "List only these API groups (core for the nameless one); takes globs, and ! to exclude")
+	flags.StringSliceVar(&f.filter.Groups, "api-groups", nil, "List only these API groups (core for the group with no name); takes globs, and ! to exclude")
 }
 
 // input is a source that is ready to read.
@@ -102,7 +102,7 @@ func (f *inputFlags) connect(ctx context.Context, a *app, in *input, files sourc
 	if err != nil {
 		return err
 	}
-	in.source, in.manifests = overlay, overlay.Manifests
+	in.source, in.manifests = overlay, overlay.Info().Manifests
 	in.query.NoSweep = true // The manifests stand in for a sweep, even if the cluster serves none of them.
 	return nil
 }

@@ -13,7 +13,7 @@ const (
 	progressTick  = 100 * time.Millisecond
 )
 
-// progress shows work on standard error, if that is a terminal.
+// progress shows work on standard error, if that is a terminal and takes no log.
 type progress struct {
 	now         atomic.Pointer[step]
 	quit, ended chan struct{}
@@ -42,7 +42,7 @@ func (a *app) startProgress(what string, total int) *progress {
 		}
 		defer erase()
 		shown := &step{}
-		for wait := progressDelay; terminalWidth(a.ErrOut) > 0; wait = progressTick {
+		for wait := progressDelay; terminalWidth(a.ErrOut) > 0 && a.verbosity <= 0; wait = progressTick {
 			select {
 			case <-time.After(wait):
 			case <-p.quit:

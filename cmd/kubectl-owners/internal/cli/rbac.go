@@ -32,22 +32,26 @@ func newRBAC(a *app) *cobra.Command {
 	var f rbacFlags
 	cmd := &cobra.Command{
 		Use:   "rbac [TYPE/NAME] (--as USER | --serviceaccount NS:NAME)",
-		Short: "Say which permission admission wants for an ownerReference, and print the rule",
-		Long: `Say whether a subject may write ownerReferences where OwnerReferencesPermissionEnforcement is on,
-which permission it lacks, and the least grant that mends it.
+		Short: "Say which permission an owner reference needs, and print the rule",
+		Long: `Say whether a subject may write owner references on a cluster that runs
+OwnerReferencesPermissionEnforcement, which permission it lacks, and the
+smallest role that fixes it.
 
-Test the references of an object, a write that has not happened (--owner, --dependent), or the
-manifests of -f. With none of these, audit the subject. A write that has not happened, and an audit,
-are in a ServiceAccount's own namespace unless -n or -A is given.`,
-		Example: `  # "cannot set blockOwnerDeletion": the dependent was refused, so name the types
-  kubectl owners rbac --owner widgets --dependent configmaps -n shop --serviceaccount shop:operator
+Test the references of an object, a write that has not happened (--owner,
+--dependent), or the manifests of -f. With none of these, audit the subject.
+A write that has not happened, and an audit, are in a ServiceAccount's own
+namespace unless you give -n or -A.`,
+		Example: `  # "cannot set blockOwnerDeletion": name the types of the refused write
+  kubectl owners rbac --owner widgets --dependent configmaps -n shop \
+    --serviceaccount shop:operator
 
   # The references that an object carries
-  kubectl owners rbac configmap/settings -n shop --as system:serviceaccount:shop:operator
+  kubectl owners rbac configmap/settings -n shop --serviceaccount shop:operator
 
   # A chart in CI, before any cluster has seen it
   helm template --include-crds ./chart |
-    kubectl owners rbac --local -f - --serviceaccount shop:operator --fail-on warning`,
+    kubectl owners rbac --local -f - --serviceaccount shop:operator \
+      --fail-on warning`,
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd.Context(), a, args) },
 	}
 	f.input.add(a, cmd)

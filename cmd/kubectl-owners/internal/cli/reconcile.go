@@ -24,11 +24,11 @@ func newSimulateReconcile(a *app) *cobra.Command {
 	var f reconcileFlags
 	cmd := &cobra.Command{
 		Use:   "reconcile TYPE/NAME",
-		Short: "Show which reconcile requests an event on an object causes, or why none",
-		Long: `Follow an event on an object through predicate, handler and mapper to the request's key, and see
-whether a Get of that key finds the owner.
+		Short: "Show which reconciles an event on an object triggers, or why none",
+		Long: `Follow an event on an object through predicate, handler and mapper to the
+reconcile request, and see whether a Get of that request finds the owner.
 
-Without --wiring, the controller is taken to call Owns for the object's type.`,
+Without --wiring, the controller is assumed to call Owns for the object's type.`,
 		Example: `  # The controller does not react to this object
   kubectl owners simulate reconcile configmap/settings -n shop
 

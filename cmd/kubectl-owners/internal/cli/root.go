@@ -11,7 +11,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/kubectl-owners/kubectl-owners/internal/text"
+	"github.com/kubectl-owners/kubectl-owners/cmd/kubectl-owners/internal/render"
 )
 
 // exitCode is a result that needs no message.
@@ -28,9 +28,10 @@ func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) 
 // app is what all commands share.
 type app struct {
 	genericiooptions.IOStreams
-	config *genericclioptions.ConfigFlags
-	kuberc string
-	inputs map[*cobra.Command]*inputFlags // for completion
+	config    *genericclioptions.ConfigFlags
+	kuberc    string
+	verbosity int
+	inputs    map[*cobra.Command]*inputFlags // for completion
 }
 
 // Run runs a command line, whose first word is the program's name, and returns the exit code.
@@ -42,19 +43,20 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 		return int(code)
 	}
 	message := strings.Replace(err.Error(), "\n\nDid you mean this?", "; did you mean:", 1) // cobra's takes three lines.
-	_, _ = fmt.Fprintln(streams.ErrOut, "error:", text.Safe(strings.Join(strings.Fields(message), " ")))
+	_ = render.Error(streams.ErrOut, strings.Join(strings.Fields(message), " "), render.Style{Width: terminalWidth(streams.ErrOut)})
 	return int(exitFailure)
 }
 
 func newRoot(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "kubectl-owners",
-		Short: "Say why ownership or reconciliation is failing, and how to mend it",
-		Long: `Say why Kubernetes ownership or reconciliation is failing, and how to mend it without losing data.
-It only reads: remedies are printed, never run.
+		Short: "Say why ownership or reconciliation is failing, and how to fix it",
+		Long: `Say why Kubernetes ownership or reconciliation is failing, and how to fix it
+without losing data. It only reads: fixes are printed, never run.
 
-Exit codes: 0 clean, 1 findings, 2 could not run, 3 no findings but something could not be checked.`,
-		Example: `  # Why is this object not collected, or why did it vanish?
+Exit codes: 0 clean, 1 findings, 2 could not run, 3 no findings but something
+could not be checked.`,
+		Example: `  # Why is this object not deleted, or why did it vanish?
   kubectl owners diagnose configmap/monitors -n storage
 
   # Check the whole cluster
@@ -81,6 +83,8 @@ Exit codes: 0 clean, 1 findings, 2 could not run, 3 no findings but something co
 	a.config.AddFlags(root.PersistentFlags())
 	root.AddCommand(newDiagnose(a), newRBAC(a), newSimulate(a), newTree(a), newRules(a), newVersion(a))
 	root.PersistentFlags().StringVar(&a.kuberc, "kuberc", "", "Path to the kuberc file, whose credentialPluginPolicy applies")
+	root.PersistentFlags().IntVarP(&a.verbosity, "v", "v", 0, "Log level, as in kubectl")
+	root.PersistentPreRunE = func(*cobra.Command, []string) error { return a.startLogging() }
 	root.SetUsageTemplate(usage)
 	a.registerConnectionCompletion(root)
 	for cmd, input := range a.inputs {
@@ -102,7 +106,8 @@ Examples:
 {{- if not .HasAvailableSubCommands}}
 
 Flags:
-{{.LocalFlags.FlagUsagesWrapped 100 | trimTrailingWhitespaces}}{{end}}
+{{.LocalFlags.FlagUsagesWrapped 80 | trimTrailingWhitespaces}}{{end}}
 
 kubectl's connection flags also apply: -n, --context, --kubeconfig and the rest.
+As in kubectl, -v=6 shows each request on standard error.
 `

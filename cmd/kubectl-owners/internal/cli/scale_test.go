@@ -101,7 +101,7 @@ func findings(t *testing.T, input, format string) string {
 func TestFindingsOfOneCauseAreAFewRows(t *testing.T) {
 	const n = 10000
 	input := graphOf(n, func(i int) []int { return []int{n + i} })
-	if text := findings(t, input, "text"); strings.Count(text, "\n") > 30 || !strings.Contains(text, "and 9999 more") {
+	if text := findings(t, input, "text"); strings.Count(text, "\n") > 30 || !strings.Contains(text, "+9999") {
 		t.Errorf("the text is not folded:\n%.3000s", text)
 	}
 	if got := strings.Count(findings(t, input, "json"), `"rule": "owner-missing"`); got != n {

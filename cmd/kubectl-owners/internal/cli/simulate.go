@@ -12,7 +12,7 @@ import (
 func newSimulate(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "simulate (reconcile | delete) TYPE/NAME",
-		Short: "Follow an event through a controller, or a deletion through the collector",
+		Short: "Predict the reconciles of an event, or the result of a deletion",
 		Example: `  kubectl owners simulate reconcile configmap/settings -n shop
   kubectl owners simulate delete deployment/web -n shop --cascade foreground`,
 		SuggestionsMinimumDistance: 2,

@@ -25,14 +25,15 @@ func newTree(a *app) *cobra.Command {
 	var f treeFlags
 	cmd := &cobra.Command{
 		Use:   "tree TYPE/NAME",
-		Short: "Draw an object's owners and dependents, broken references included",
-		Long: `Draw an object's owners above it and its dependents below, across scopes.
+		Short: "Draw an object's owners and dependents, and broken references",
+		Long: `Draw an object's owners above it and its dependents below.
 
-REF shows whether a reference is the controller (ctrl) and blocks a foreground deletion (block).
-Dependents of a namespaced object are sought in its namespace and at the cluster scope. One in any
-other namespace is a fault; -A, or diagnose, finds those too.`,
+REF shows whether a reference is the controller (ctrl), and whether it blocks a
+foreground deletion (block). The dependents of a namespaced object are looked
+for in its namespace and at the cluster scope. A dependent in another namespace
+is a fault: -A, or diagnose, finds those too.`,
 		Example: `  kubectl owners tree deployment/web -n shop
-  kubectl owners tree deployment/web -n shop --condition-types Ready,Available -L app
+  kubectl owners tree deployment/web -n shop --condition-types Available -L app
   kubectl owners tree deployment/web -n shop -o dot | dot -Tsvg > web.svg`,
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd.Context(), a, args) },
 	}

@@ -26,6 +26,7 @@ func Deletion(cascade string) func(io.Writer, *diagnose.Report, Style) error {
 			if lost != nil {
 				p.wrap([]span{red("DATA LOSS: ")}, red(text.List(lost, healthyRun)))
 			}
+			p.notes(r.Notes)
 			p.outcomes(r.Outcomes)
 		}
 		p.unchecked(r.Unchecked)
@@ -60,8 +61,7 @@ func (p *page) outcomes(outcomes []diagnose.Outcome) {
 	slices.SortStableFunc(outcomes[1:], func(a, b diagnose.Outcome) int {
 		return cmp.Or(slices.Index(outcomeWords(), a.Outcome)-slices.Index(outcomeWords(), b.Outcome), cmp.Compare(a.Object.Kind, b.Object.Kind))
 	})
-	var rows [][]cell
-	var reasons []string
+	var rows []row
 	for i, run := 0, 0; i < len(outcomes); i++ {
 		o := outcomes[i]
 		alike := func(j int) bool {
@@ -89,8 +89,8 @@ func (p *page) outcomes(outcomes []diagnose.Outcome) {
 		if o.Racy {
 			word = append(word, yellow(" (racy)"))
 		}
-		rows, reasons = append(rows, []cell{word, name}), append(reasons, o.Reason)
+		rows = append(rows, row{[]cell{word, name}, o.Reason})
 	}
 	p.section()
-	p.tableWithProse([]string{"OUTCOME", "OBJECT", "REASON"}, rows, reasons)
+	p.table(p.withHeader(rows, "OUTCOME", "OBJECT", "REASON"))
 }

@@ -45,12 +45,9 @@ func (p *page) graph(targets []diagnose.Object, references []diagnose.Reference)
 	for i, r := range references {
 		links[i] = link{indexOf(r.Owner), indexOf(r.Dependent)}
 	}
-	if len(objects) == 0 {
-		return
-	}
 	delete(namespaces, "")
 
-	var rows [][]cell
+	var rows []row
 	branches := forest(len(objects), links)
 	run := 0
 	for i, b := range branches {
@@ -66,7 +63,7 @@ func (p *page) graph(targets []diagnose.Object, references []diagnose.Reference)
 			name = append(name, faint(" ("+b.note+")"))
 		}
 		if b.link < 0 {
-			rows, run = append(rows, []cell{name, nil, nil}), 0
+			rows, run = append(rows, row{cells: []cell{name}}), 0
 			continue
 		}
 		foldable := func(other branch) bool {
@@ -87,12 +84,12 @@ func (p *page) graph(targets []diagnose.Object, references []diagnose.Reference)
 		r := references[b.link]
 		mark, state := stateWords(r.State)
 		if r.ClaimTemplate != "" {
-			name = append(name, faint(" (claims)"))
+			name = append(name, faint(" (its PVCs)"))
 		}
-		rows = append(rows, []cell{append(cell{faint(b.indent), mark}, name...), {state}, requestCell(r)})
+		rows = append(rows, row{cells: []cell{append(cell{faint(b.indent), mark}, name...), {state}, requestCell(r)}})
 	}
 	p.section()
-	p.table(nil, rows)
+	p.table(rows)
 }
 
 func requestCell(r diagnose.Reference) cell {

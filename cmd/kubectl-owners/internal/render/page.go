@@ -3,33 +3,29 @@ package render
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/fatih/color"
-	"github.com/olekukonko/tablewriter"
 	"github.com/olekukonko/tablewriter/pkg/twwidth"
-	"github.com/olekukonko/tablewriter/renderer"
-	"github.com/olekukonko/tablewriter/tw"
 
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
-// Prose is wrapped within these widths, and at defaultWidth off a terminal.
+// Text fits within these widths, and at defaultWidth off a terminal.
 const (
 	minWidth     = 60
-	defaultWidth = 100
+	defaultWidth = 80
 	maxWidth     = 120
-	minProse     = 32 // the narrowest column that is worth wrapping in
 )
 
 // Style is how to print text.
 type Style struct {
 	Width     int // of the terminal, or 0
 	Color     bool
-	Wide      bool // fold nothing, and print one line a row
+	Wide      bool // fold and shorten nothing, and let tables be of any width
 	NoHeaders bool
 }
 
@@ -45,23 +41,12 @@ func faint(s string) span  { return span{s, color.Faint} }
 func red(s string) span    { return span{s, color.FgRed} }
 func yellow(s string) span { return span{s, color.FgYellow} }
 func green(s string) span  { return span{s, color.FgGreen} }
+func cyan(s string) span   { return span{s, color.FgCyan} }
 
-// cell is one table cell.
-type cell []span
-
-func cells(spans ...span) []cell {
-	row := make([]cell, len(spans))
-	for i := range spans {
-		row[i] = spans[i : i+1]
-	}
-	return row
-}
-
-// page is text output in the making. The first write error is kept for flush.
+// page is text output in the making.
 type page struct {
 	Style
 	out     *bufio.Writer
-	err     error
 	started bool
 }
 
@@ -70,7 +55,7 @@ func newPage(w io.Writer, style Style) *page {
 	return &page{Style: style, out: bufio.NewWriter(w)}
 }
 
-func (p *page) flush() error { return cmp.Or(p.err, p.out.Flush()) }
+func (p *page) flush() error { return p.out.Flush() }
 
 func (p *page) paint(spans ...span) string {
 	var b strings.Builder
@@ -86,108 +71,81 @@ func (p *page) paint(spans ...span) string {
 	return b.String()
 }
 
-// write takes a line that is already painted.
-func (p *page) write(line string) {
-	p.started = true
-	_, _ = p.out.WriteString(line + "\n") // Flush returns the error.
+func widthOf(s string) int { return twwidth.Width(text.Safe(s)) }
+
+// cutAt splits printable text after at most width columns.
+func cutAt(s string, width int) (head, rest string) {
+	for i, r := range s {
+		if width -= twwidth.Width(string(r)); width < 0 {
+			return s[:i], s[i:]
+		}
+	}
+	return s, ""
 }
 
-func (p *page) line(spans ...span) { p.write(p.paint(spans...)) }
+// verbatim prints one line of any width. A command must paste as one line.
+func (p *page) verbatim(spans ...span) {
+	p.started = true
+	_, _ = p.out.WriteString(p.paint(spans...) + "\n") // flush returns the error.
+}
+
+// line prints spans, and cuts them only where they would pass the page's edge.
+func (p *page) line(spans ...span) {
+	var line cell
+	for _, s := range spans {
+		for s.text = text.Safe(s.text); line.width()+widthOf(s.text) > p.Width; line = nil {
+			head, rest := cutAt(s.text, p.Width-line.width())
+			p.verbatim(append(line, span{head, s.color})...)
+			s.text = rest
+		}
+		line = append(line, s)
+	}
+	p.verbatim(line...)
+}
 
 // section sets what follows apart from what came before.
 func (p *page) section() {
 	if p.started {
-		p.write("")
+		p.verbatim()
 	}
 }
 
-// wrap prints prose after a label, with later lines indented to match. It never breaks a word,
-// so that names can be copied and searched for.
-func (p *page) wrap(label []span, prose span) { p.hang(p.paint(label...), prose) }
-
-// hang is wrap for a label that is already painted.
-func (p *page) hang(line string, prose span) {
-	indent := twwidth.Width(line)
-	var words []string
-	used := indent
-	emit := func() {
-		p.write(line + p.paint(span{strings.Join(words, " "), prose.color}))
-		line, words, used = strings.Repeat(" ", indent), nil, indent
-	}
-	for word := range strings.SplitSeq(prose.text, " ") {
-		width := twwidth.Width(text.Safe(word))
-		if len(words) > 0 && used+width > p.Width {
-			emit()
+// wrap prints prose after a label, with later lines indented to match. A word that is too long for
+// that gets less indentation, so that names stay in one piece to be copied and searched for.
+func (p *page) wrap(label []span, prose ...span) {
+	line, indent := slices.Clone(label), cell(label).width()
+	used, empty := indent, true
+	for _, s := range prose {
+		for word := range strings.FieldsFuncSeq(s.text, func(r rune) bool { return r == ' ' }) {
+			width := widthOf(word)
+			switch last := len(line) - 1; {
+			case used+1+width > p.Width && (!empty || indent > 0 && used+width > p.Width):
+				if empty {
+					line[last].text = strings.TrimRight(line[last].text, " ")
+				}
+				p.line(line...)
+				used = max(min(indent, p.Width-width), 0)
+				line = []span{plain(strings.Repeat(" ", used)), {word, s.color}}
+			case empty:
+				line = append(line, span{word, s.color})
+			case line[last].color == s.color:
+				line[last].text, used = line[last].text+" "+word, used+1
+			default:
+				line, used = append(line, plain(" "), span{word, s.color}), used+1
+			}
+			used, empty = used+width, false
 		}
-		words, used = append(words, word), used+width+1
 	}
-	emit()
+	p.line(line...)
 }
 
-// table prints rows as kubectl does. header may be nil.
-func (p *page) table(header []string, rows [][]cell) {
-	for _, line := range p.layOut(header, rows) {
-		p.write(line)
+// Error prints a message as one line or, on a terminal, wrapped.
+func Error(w io.Writer, message string, style Style) error {
+	p := newPage(w, style)
+	if style.Width == 0 {
+		p.verbatim(plain("error: " + message))
+	} else {
+		p.wrap([]span{plain("error: ")}, plain(message))
 	}
-}
-
-// tableWithProse prints a table whose last column is prose. Unless the style is wide, it is wrapped,
-// beneath its row if there is no room beside it.
-func (p *page) tableWithProse(header []string, rows [][]cell, prose []string) {
-	const placeholder = "*"
-	for i := range rows {
-		rows[i] = append(rows[i], cell{plain(placeholder)})
-	}
-	lines := p.layOut(header, rows)
-	first := len(lines) - len(rows)
-	for _, line := range lines[:first] {
-		p.write(line)
-	}
-	for i, line := range lines[first:] {
-		line = strings.TrimSuffix(line, placeholder)
-		if whole := line + p.paint(plain(prose[i])); p.Wide || prose[i] == "" || twwidth.Width(whole) <= p.Width {
-			p.write(strings.TrimRight(whole, " "))
-			continue
-		}
-		if p.Width-twwidth.Width(line) < minProse {
-			p.write(strings.TrimRight(line, " "))
-			line = strings.Repeat(" ", p.Width/4) + "↳ "
-		}
-		p.hang(line, plain(prose[i]))
-	}
-}
-
-// layOut returns a table's lines: the header, unless it is left out, and then one for each row.
-func (p *page) layOut(header []string, rows [][]cell) []string {
-	var buffer bytes.Buffer
-	table := tablewriter.NewTable(&buffer,
-		tablewriter.WithRenderer(renderer.NewBlueprint(tw.Rendition{
-			Borders: tw.BorderNone, Settings: tw.Settings{Lines: tw.LinesNone, Separators: tw.SeparatorsNone},
-		})),
-		tablewriter.WithPadding(tw.Padding{Right: "  ", Overwrite: true}),
-		tablewriter.WithRowAutoWrap(tw.WrapNone),
-		tablewriter.WithRowAlignment(tw.AlignLeft),
-		tablewriter.WithTrimSpace(tw.Off),
-	)
-	if header != nil && !p.NoHeaders {
-		titles := make([]span, len(header))
-		for i, title := range header {
-			titles[i] = bold(title)
-		}
-		rows = append([][]cell{cells(titles...)}, rows...)
-	}
-	for _, row := range rows {
-		painted := make([]string, len(row))
-		for i, c := range row {
-			painted[i] = p.paint(c...)
-		}
-		p.err = cmp.Or(p.err, table.Append(painted))
-	}
-	p.err = cmp.Or(p.err, table.Render())
-	lines := make([]string, 0, len(rows))
-	for line := range strings.Lines(buffer.String()) {
-		// The library pads the last cell too, and resets the colour after that.
-		lines = append(lines, strings.TrimRight(strings.TrimSuffix(line, " \x1b[0m\n"), " \n"))
-	}
-	return lines
+	return p.flush()
 }

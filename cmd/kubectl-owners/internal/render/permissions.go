@@ -17,23 +17,28 @@ const longTable = 30
 func Permissions(scope string) func(io.Writer, *diagnose.Report, Style) error {
 	return func(w io.Writer, r *diagnose.Report, style Style) error {
 		p := newPage(w, style)
-		p.verdict(r, strings.TrimSpace("in "+text.Count(len(r.Permissions), "check")+" "+scope))
+		groups := p.fold(r.Findings)
+		p.verdict(r, groups, strings.TrimSpace("in "+text.Count(len(r.Permissions), "check")+" "+scope))
 		if len(r.Permissions)+len(r.Unchecked) == 0 {
 			p.wrap(nil, yellow("No reference was found that the subject writes. To test a write that has not happened, give --owner and --dependent. "+
 				"A ServiceAccount is named with --serviceaccount NS:NAME."))
 		}
 		p.wrap(nil, plain("OwnerReferencesPermissionEnforcement "+map[string]string{
-			"on": "is on in this cluster.", "off": "is off in this cluster; the answers are those of one that has it on.",
-			"unknown": "may be on or off; the answers are those of a cluster that has it on.",
+			"on": "is on in this cluster.", "off": "is off in this cluster. These answers are for a cluster that has it on.",
+			"unknown": "may be on or off. These answers are for a cluster that has it on.",
 		}[r.Enforcement]))
+		p.notes(r.Notes)
 		p.permissions(r.Permissions)
-		p.findings(p.fold(r.Findings))
+		p.findings(groups)
 		p.unchecked(r.Unchecked)
 		return p.flush()
 	}
 }
 
 func (p *page) permissions(all []diagnose.Permission) {
+	if !p.Wide { // Few subjects have the wildcard, and none needs it.
+		all = slices.DeleteFunc(slices.Clone(all), func(c diagnose.Permission) bool { return c.Result == "not-held" })
+	}
 	shown := all
 	if len(all) > longTable && !p.Wide {
 		shown = slices.DeleteFunc(slices.Clone(all), func(c diagnose.Permission) bool { return c.Result == "allowed" })
@@ -45,11 +50,10 @@ func (p *page) permissions(all []diagnose.Permission) {
 		}
 	}
 	for _, subject := range subjects {
-		var rows [][]cell
-		var whys []string
+		var rows []row
 		for _, c := range shown {
 			if c.Subject == subject {
-				rows, whys = append(rows, p.permissionRow(c)), append(whys, strings.TrimSuffix(c.Why+" in "+text.Clip(c.APIVersion), " in "))
+				rows = append(rows, row{p.permissionRow(c), strings.TrimSuffix(c.Why+" in "+text.Clip(c.APIVersion), " in ")})
 			}
 		}
 		p.section()
@@ -58,7 +62,7 @@ func (p *page) permissions(all []diagnose.Permission) {
 		if p.Wide {
 			header = append(header, "GROUP")
 		}
-		p.tableWithProse(append(header, "WHY"), rows, whys)
+		p.table(p.withHeader(rows, append(header, "WHY")...))
 	}
 	if hidden := len(all) - len(shown); hidden > 0 {
 		p.line(faint(text.Count(hidden, "more check") + " passed; -o wide lists them."))
@@ -78,7 +82,7 @@ func (p *page) permissionRow(c diagnose.Permission) []cell {
 	return row
 }
 
-// Grants prints the roles and bindings that mend the report's findings, as one manifest.
+// Grants prints the roles and bindings that fix the report's findings, as one manifest.
 func Grants(w io.Writer, r *diagnose.Report) error {
 	var manifests []string
 	for _, f := range r.Findings {

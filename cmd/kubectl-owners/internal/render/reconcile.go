@@ -26,9 +26,13 @@ func Reconcile(event string) func(io.Writer, *diagnose.Report, Style) error {
 				p.wrap(nil, yellow(start+"no request."))
 			}
 		}
-		if len(r.Findings) > 0 {
-			p.verdict(r, "on its way")
+		groups := p.fold(r.Findings)
+		if len(groups) > 0 && groups[0][0].Rule == "request-not-sent" { // The line above is its summary.
+			p.wrap(nil, yellow(text.Sentence(firstSentence(groups[0][0].Message))))
+		} else if len(groups) > 0 {
+			p.verdict(r, groups, "for this event")
 		}
+		p.notes(r.Notes)
 		for i, step := range r.Steps {
 			if i == 0 || step.Source != r.Steps[i-1].Source || step.Controller != r.Steps[i-1].Controller {
 				p.section()
@@ -37,7 +41,7 @@ func Reconcile(event string) func(io.Writer, *diagnose.Report, Style) error {
 			mark := map[string]span{"passed": green("  ✓ "), "stopped": red("  ✗ "), "unchecked": yellow("  ? ")}[step.Result]
 			p.wrap([]span{mark, faint(fmt.Sprintf("%-11s", step.Stage))}, plain(step.Detail))
 		}
-		p.findings(p.fold(r.Findings))
+		p.findings(groups)
 		p.unchecked(r.Unchecked)
 		return p.flush()
 	}

@@ -10,11 +10,11 @@ import (
 // Rules prints one line a rule.
 func Rules(w io.Writer, rules []diagnose.Rule, style Style) error {
 	p := newPage(w, style)
-	rows, summaries := make([][]cell, len(rules)), make([]string, len(rules))
+	rows := make([]row, len(rules))
 	for i, r := range rules {
-		rows[i], summaries[i] = cells(plain(r.ID), severitySpan(r.Severity, string(r.Severity))), r.Summary
+		rows[i] = row{cells(plain(r.ID), severitySpan(r.Severity, string(r.Severity))), r.Summary}
 	}
-	p.tableWithProse([]string{"RULE", "SEVERITY", "WHEN"}, rows, summaries)
+	p.table(p.withHeader(rows, "RULE", "SEVERITY", "WHEN"))
 	return p.flush()
 }
 

@@ -42,8 +42,7 @@ func Tree(w io.Writer, t *tree.Tree, columns Columns, style Style) error {
 	if columns.AllLabels {
 		header = append(header, "LABELS")
 	}
-	var rows [][]cell
-	var notes []string
+	var rows []row
 	for _, b := range forest(len(t.Nodes), links) {
 		n := t.Nodes[b.node]
 		if n.Aside {
@@ -62,21 +61,19 @@ func Tree(w io.Writer, t *tree.Tree, columns Columns, style Style) error {
 			name, ref, note = append(cell{faint(b.indent), mark}, name...), cmp.Or(marks(e), "-"), append(note, fault(e))
 		}
 		ready := map[string]span{"True": green("True"), "": faint("-")}[n.Ready]
-		row := append([]cell{name}, cells(faint(ref), cmp.Or(ready, red(text.Clip(n.Ready))), plain(cmp.Or(text.Clip(n.Reason), "-")), plain(age(n.Created)))...)
+		all := append([]cell{name}, cells(faint(ref), cmp.Or(ready, red(text.Clip(n.Ready))), plain(cmp.Or(text.Clip(n.Reason), "-")), plain(age(n.Created)))...)
 		for _, label := range columns.Labels {
-			row = append(row, cell{plain(cmp.Or(n.Labels[label], "-"))})
+			all = append(all, cell{plain(cmp.Or(n.Labels[label], "-"))})
 		}
 		if columns.AllLabels {
-			row = append(row, cell{plain(labels.FormatLabels(n.Labels))})
+			all = append(all, cell{plain(labels.FormatLabels(n.Labels))})
 		}
 		if note = append(note, states(n)...); asides[b.node] != nil {
 			note = append(note, "also owned by "+text.List(asides[b.node], 2))
 		}
-		rows, notes = append(rows, row), append(notes, joinNonEmpty(note, "; "))
+		rows = append(rows, row{all, joinNonEmpty(note, "; ")})
 	}
-	if len(rows) > 0 {
-		p.tableWithProse(append(header, "NOTES"), rows, notes)
-	}
+	p.table(p.withHeader(rows, append(header, "NOTES")...))
 	p.unchecked(t.Unchecked)
 	return p.flush()
 }
@@ -89,7 +86,7 @@ func marks(e tree.Edge) string {
 	var words []string
 	for i, set := range []bool{e.State == "", e.Controller, e.Blocking, e.ClaimTemplate != ""} {
 		if set {
-			words = append(words, [...]string{"inside", "ctrl", "block", "claims"}[i])
+			words = append(words, [...]string{"inside", "ctrl", "block", "pvcs"}[i])
 		}
 	}
 	return strings.Join(words, ",")

@@ -82,7 +82,7 @@ func Build(ctx context.Context, src source.Source, q graph.Query, opts Options) 
 	}
 	b := builder{graph: g, index: map[*graph.Node]int{}, unseen: map[diagnose.Object]int{}, drawn: map[*graph.Edge]bool{}}
 	b.Tree = Tree{Version: "v1", Findings: []diagnose.Finding{}, Unchecked: []diagnose.Unchecked{}, Nodes: []Node{}, Edges: []Edge{}}
-	for _, gap := range slices.Concat(g.Gaps, g.Uncollected()) {
+	for _, gap := range slices.Concat(g.Gaps, g.TypesNotInFiles()) {
 		b.Unchecked = append(b.Unchecked, diagnose.Unchecked(gap))
 	}
 	if len(g.Targets) > 1 {
@@ -175,10 +175,7 @@ func (b *builder) edge(e *graph.Edge) {
 	if e.Owner != nil {
 		edge.Owner = b.node(e.Owner)
 	} else {
-		o := diagnose.Object{APIVersion: e.APIVersion, Kind: e.Kind, Name: e.Name, UID: e.UID}
-		if !e.Mapping.Maps() || e.Mapping.Types[0].Namespaced {
-			o.Namespace = e.Dependent.Namespace
-		}
+		o := diagnose.Object{APIVersion: e.APIVersion, Kind: e.Kind, Namespace: e.OwnerNamespace(), Name: e.Name, UID: e.UID}
 		if _, ok := b.unseen[o]; !ok {
 			b.unseen[o], b.Nodes, b.objects = len(b.Nodes), append(b.Nodes, Node{Object: o}), append(b.objects, nil)
 		}

@@ -1,0 +1,142 @@
+package diagnose
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/enqueue"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/permissions"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/references"
+	"github.com/kubectl-owners/kubectl-owners/internal/access"
+	"github.com/kubectl-owners/kubectl-owners/internal/graph"
+	"github.com/kubectl-owners/kubectl-owners/internal/source"
+	"github.com/kubectl-owners/kubectl-owners/internal/text"
+	"github.com/kubectl-owners/kubectl-owners/ownergraph"
+)
+
+// run is one call of an entry point.
+type run struct {
+	*analysis.Pass
+	results *analysis.Results
+	flags   []string
+	// gaps are those of the graph that matter to this call.
+	gaps []source.Gap
+}
+
+func newRun(handle *ownergraph.Graph, opts Options) (*run, error) {
+	g := (*graph.Handle)(handle).Graph()
+	options := analysis.Options{
+		StuckAfter: *cmp.Or(opts.StuckAfter, new(defaultStuckAfter)), Logs: opts.Logs,
+		Subject: (*access.Subject)(opts.Subject), Release: enqueue.Release(opts.Controller.Release),
+	}
+	for _, id := range opts.Ignore {
+		if _, ok := analysis.Pages()[analysis.Rule(id)]; !ok {
+			return nil, fmt.Errorf("no rule %q", id)
+		}
+		options.Ignore = append(options.Ignore, analysis.Rule(id))
+	}
+	if opts.Subject != nil {
+		if err := options.Subject.Validate(); err != nil {
+			return nil, err
+		}
+	}
+	if mapper := opts.Controller.Mapper; mapper != "" {
+		options.StaticMapper = new(mapper == StaticMapper)
+	}
+	var err error
+	options.Wiring, err = opts.Controller.wiring(g.Catalog)
+	pass, results := analysis.NewPass(g, options)
+	return &run{pass, results, opts.KubectlFlags, g.Gaps}, err
+}
+
+// report adds to r what the pass found, and returns the references that have a finding.
+func (run *run) report(r *Report) (flagged map[*graph.Edge]bool) {
+	facts := run.results.Facts
+	r.Version, r.Terminating, r.Enforcement = "v1", facts.Terminating, string(facts.Enforcement)
+	r.Checked.Logs, r.Notes = facts.Logs, facts.Notes
+	r.Findings, r.Unchecked, flagged = []Finding{}, []Unchecked{}, map[*graph.Edge]bool{}
+	for _, f := range run.results.Findings() {
+		r.Findings = append(r.Findings, run.finding(f))
+		for _, e := range f.Edges {
+			flagged[e] = true
+		}
+	}
+	for _, gap := range slices.Concat(run.gaps, run.results.Gaps()) {
+		r.Unchecked = append(r.Unchecked, Unchecked(gap))
+	}
+	// An unread owner comes before the many unread types that share its reason.
+	order := func(u Unchecked) string { return strings.Replace(u.What, "owner ", "\x00", 1) }
+	slices.SortFunc(r.Unchecked, func(a, b Unchecked) int {
+		return cmp.Or(cmp.Compare(a.Reason, b.Reason), cmp.Compare(order(a), order(b)))
+	})
+	r.Unchecked = slices.Compact(r.Unchecked)
+	return flagged
+}
+
+func (run *run) finish(ctx context.Context, r *Report) (*Report, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	run.report(r)
+	return r, nil
+}
+
+func (run *run) finding(f analysis.Finding) Finding {
+	out := Finding{
+		Rule: string(f.Rule), Severity: Severity(f.Severity), Object: f.Object, File: f.File, Line: f.Line, Count: f.Count, Basis: string(f.Basis),
+		Summary: f.Summary, Message: strings.TrimSuffix(f.Message, "."), Remedies: make([]Remedy, len(f.Remedies)),
+		Consequences: Consequences{f.Collector.Text, f.Controller.Text, f.Admission.Text},
+		Cause:        fmt.Sprintf("%.6x", sha256.Sum256([]byte(string(f.Rule)+" "+cmp.Or(f.Cause, f.Message)))),
+	}
+	for i, effect := range []analysis.Effect{f.Collector, f.Controller, f.Admission} {
+		if effect.Usual {
+			out.Usual = append(out.Usual, [...]string{"collector", "controller", "admission"}[i])
+		}
+	}
+	for i, r := range f.Remedies {
+		if out.Remedies[i] = (Remedy{Title: r.Title, Summary: r.Summary, Risk: Risk(r.Risk), Code: r.Code}); r.Action != nil {
+			out.Remedies[i].Command, out.Remedies[i].Manifest = r.Action.Command(run.flags), r.Action.Manifest()
+		}
+	}
+	return out
+}
+
+func (run *run) reference(e *graph.Edge) Reference {
+	r := Reference{
+		Owner:     Object{APIVersion: text.Clip(e.APIVersion), Kind: e.Kind, Namespace: e.OwnerNamespace(), Name: e.Name, UID: e.UID},
+		Dependent: analysis.ObjectOf(e.Dependent.Object), State: ownergraph.State(e.State), Controller: e.Controls(), Blocking: e.Blocks(),
+		Request: (*Request)(references.Deliver(run.Pass, e, references.OwnerType(e), false).Request),
+	}
+	if e.Owner != nil {
+		r.Owner = analysis.ObjectOf(e.Owner.Object)
+	}
+	if t := e.Template(); t != nil {
+		r.ClaimTemplate = t.Name
+	}
+	return r
+}
+
+// permissionRows returns each distinct need of the checks.
+func permissionRows(checks []permissions.Check) (rows []Permission) {
+	seen := map[Permission]bool{}
+	for _, c := range checks {
+		for _, n := range c.Needs {
+			row := Permission{
+				Subject: c.Subject.User, Check: string(n.Purpose), Why: n.Why(), Result: string(n.Verdict),
+				Verb: n.Verb, Group: n.Group, Resource: n.Path(), Namespace: n.Namespace, Name: n.Name,
+			}
+			if n.Purpose == access.ForMapping {
+				row.APIVersion, row.Kind = n.Ref.APIVersion, n.Ref.Kind
+			}
+			if !seen[row] {
+				seen[row], rows = true, append(rows, row)
+			}
+		}
+	}
+	return rows
+}

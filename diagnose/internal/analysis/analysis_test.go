@@ -1,0 +1,76 @@
+package analysis
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"github.com/kubectl-owners/kubectl-owners/internal/graph"
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/source"
+	st "github.com/kubectl-owners/kubectl-owners/internal/source/sourcetest"
+)
+
+// failing is a source whose every Get fails.
+type failing struct {
+	source.Source
+	err   error
+	reads int
+}
+
+func (f *failing) Get(context.Context, source.Key, object.Depth) (*object.Object, error) {
+	f.reads++
+	return nil, f.err
+}
+
+func TestReaderRecordsFailuresAndReadsOnce(t *testing.T) {
+	need, broken := Need{OwnerMissing, "the owner"}, errors.New("broken")
+	for _, c := range []struct {
+		name   string
+		err    error
+		need   Need
+		ignore []Rule
+		gap    bool
+	}{
+		{"a failure", broken, need, nil, true},
+		{"absence is an answer", source.ErrAbsent, need, nil, false},
+		{"an optional read", broken, Optional, nil, false},
+		{"an ignored rule", broken, need, []Rule{OwnerMissing}, false},
+	} {
+		src := &failing{Source: st.Files(t, true), err: c.err}
+		p, results := NewPass(&graph.Graph{Source: src, Catalog: kinds.Builtin()}, Options{Ignore: c.ignore})
+		for _, need := range []Need{Optional, c.need} {
+			if _, err := p.Read.Get(t.Context(), need, p.Read.Key(kinds.Pod, "a", "b"), object.Metadata); !errors.Is(err, c.err) {
+				t.Errorf("%s: %v", c.name, err)
+			}
+		}
+		if src.reads != 1 || (len(results.Gaps()) == 1) != c.gap {
+			t.Errorf("%s: %d reads, gaps %v", c.name, src.reads, results.Gaps())
+		}
+	}
+}
+
+func TestOneFaultIsOneFinding(t *testing.T) {
+	p, results := NewPass(&graph.Graph{Source: st.Files(t, true)}, Options{})
+	p.Report(Finding{Rule: OwnerMissing, Severity: Warning, Key: "k", Count: 1}, Finding{Rule: OwnerMissing, Key: "k", Count: 2, Message: "worst"}, Finding{Rule: OwnerCycle})
+	if got := results.Findings(); len(got) != 2 || got[0].Message != "worst" || got[0].Count != 3 || got[1].Severity != Warning {
+		t.Errorf("%+v", got)
+	}
+}
+
+func TestCommands(t *testing.T) {
+	secret, owner := Target{"secret", "shop", "a b"}, Target{"configmap", "shop", "owner"}
+	for want, action := range map[string]Action{
+		"kubectl delete 'secret/a b' -n shop --context c":          {Verb: Delete, Target: secret},
+		"kubectl rollout restart 'secret/a b' -n shop --context c": {Verb: Restart, Target: secret},
+		"kubectl get pods --context c":                             {Verb: Inspect, Args: []string{"get", "pods"}},
+		`kubectl patch 'secret/a b' -n shop --type=json --context c -p '[{"op":"test","path":"/x","value":1},{"op":"remove","path":"/x"}]'`: {
+			Verb: Patch, Target: secret, Patch: []Operation{{Op: "remove", Path: "/x"}}, Preconditions: []Precondition{{secret, "/x", "1"}, {owner, "/y", "2"}},
+		},
+	} {
+		if got := action.Command([]string{"--context", "c"}); got != want {
+			t.Errorf("got %s\nwant %s", got, want)
+		}
+	}
+}

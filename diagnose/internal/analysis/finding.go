@@ -1,0 +1,110 @@
+package analysis
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kubectl-owners/kubectl-owners/internal/graph"
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/ownergraph"
+)
+
+// Finding is one fault. Package diagnose documents the fields that a report has too.
+type Finding struct {
+	Rule     Rule
+	Severity Severity // empty for the rule's own
+	Place
+	Count int
+	Basis Basis
+	// Summary says what is at stake. The first sentence of Message is the cause: a verdict joins the two.
+	Summary, Message                 string
+	Collector, Controller, Admission Effect
+	Remedies                         []Remedy
+
+	// Cause is equal on the findings of a rule that one change would fix. It defaults to Message.
+	Cause string
+	// Key, if set, is equal on the findings of a rule that are one fault, reached in several ways.
+	Key string
+	// Edges are the references that a sweep draws for the finding.
+	Edges []*graph.Edge
+}
+
+func (f Finding) severity() Severity { return cmp.Or(f.Severity, Pages()[f.Rule].Severity) }
+
+func (f Finding) rank() int { return slices.Index([]Severity{Error, Warning, Info}, f.severity()) }
+
+// Severity ranks findings.
+type Severity string
+
+// The severities.
+const (
+	Error   Severity = "error"
+	Warning Severity = "warning"
+	Info    Severity = "info"
+)
+
+// Basis says how far a logged message was confirmed.
+type Basis string
+
+// The bases.
+const (
+	Proved   Basis = "proved"
+	Inferred Basis = "inferred"
+	Logged   Basis = "logged"
+	Resolved Basis = "resolved"
+)
+
+// Effect is what one component does, as the rest of a sentence that starts with its name.
+type Effect struct {
+	Text string
+	// Usual is whether it does nothing of note.
+	Usual bool
+}
+
+// Does returns an effect that the reader needs to know.
+func Does(text string) Effect { return Effect{Text: text} }
+
+// AsUsual returns an effect that only a wide report shows.
+func AsUsual(text string) Effect { return Effect{text, true} }
+
+// Object identifies an object.
+type Object = ownergraph.Object
+
+// Place is a finding's object, and where it or the log line was read.
+type Place struct {
+	Object Object
+	File   string
+	Line   int
+}
+
+// At returns the place of o.
+func At(o *object.Object) Place {
+	if o.File == "" {
+		return Place{Object: ObjectOf(o)}
+	}
+	return Place{ObjectOf(o), o.File, o.Line}
+}
+
+// ObjectOf identifies o.
+func ObjectOf(o *object.Object) Object {
+	id := Named(o.Type, o.Namespace, o.Name)
+	if !o.IsNew() {
+		id.UID = o.UID
+	}
+	return id
+}
+
+// Named identifies an object that was not read.
+func Named(t *kinds.Type, namespace, name string) Object {
+	if !t.Namespaced {
+		namespace = ""
+	}
+	return Object{APIVersion: t.APIVersion(), Kind: t.Kind, Namespace: namespace, Name: name}
+}
+
+// CompareObjects orders objects by namespace, kind, name and apiVersion.
+func CompareObjects(a, b Object) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Kind, b.Kind),
+		cmp.Compare(a.Name, b.Name), cmp.Compare(a.APIVersion, b.APIVersion))
+}

@@ -1,0 +1,35 @@
+package analysis
+
+// Risk is what a remedy can cost.
+type Risk string
+
+// The risks.
+const (
+	Safe         Risk = "safe"
+	Deletes      Risk = "deletes"
+	SkipsCleanup Risk = "skips-cleanup"
+)
+
+// Remedy is one way to fix a finding.
+type Remedy struct {
+	// Title is a few words for a table, and Summary is sentences.
+	Title, Summary string
+	Risk           Risk
+	// Action is nil where a person must act.
+	Action *Action
+	// Code is Go to add to the controller.
+	Code string
+}
+
+// Advice returns a safe remedy that a person carries out.
+func Advice(title, summary string) Remedy { return Remedy{Title: title, Summary: summary, Risk: Safe} }
+
+// CodeChange returns a safe remedy in the controller's source. code may be empty.
+func CodeChange(summary, code string) Remedy {
+	return Remedy{Title: "change the code", Summary: summary, Code: code, Risk: Safe}
+}
+
+// LookFurther returns a kubectl command that only reads.
+func LookFurther(summary string, args ...string) Remedy {
+	return Remedy{Title: "look further", Summary: summary, Risk: Safe, Action: &Action{Verb: Inspect, Args: args}}
+}

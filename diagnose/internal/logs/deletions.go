@@ -1,0 +1,63 @@
+package logs
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/deletion"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logscan"
+	"github.com/kubectl-owners/kubectl-owners/internal/graph"
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/source"
+)
+
+func stuckNamespace(ctx context.Context, p *analysis.Pass, c *logscan.Clue) []analysis.Finding {
+	f := analysis.Finding{
+		Rule: analysis.DeletionBlocked, Basis: analysis.Logged, Place: analysis.Place{Object: analysis.Named(p.Read.Type(kinds.Namespace), "", "")},
+		Summary: "a Namespace cannot finish deleting", Message: "it still has objects with the finalizer " + c.Detail,
+		Remedies: []analysis.Remedy{analysis.LookFurther("Find the objects that block it.", "owners", "diagnose", "namespaces")},
+	}
+	if c.Detail == "" {
+		f.Message = "it still has " + c.Resource
+	}
+	listing, _ := p.Read.List(ctx, analysis.Optional, source.Selection{Type: p.Read.Type(kinds.Namespace)})
+	terminating := slices.DeleteFunc(slices.Clone(listing.Objects), func(o *object.Object) bool { return !o.Terminating() })
+	if listing.Whole && len(terminating) == 0 {
+		return one(resolved(f, "no Namespace is being deleted"))
+	}
+	if len(terminating) > 0 {
+		if g, err := p.Read.Load(ctx, analysis.Optional, graph.Query{Objects: terminating, Direction: graph.Down}); err == nil {
+			if blockers := deletion.Blockers(ctx, p.On(g), p.Now.Unix()); blockers != nil {
+				return blockers
+			}
+		}
+	}
+	return one(f)
+}
+
+func ignoredDeletion(ctx context.Context, p *analysis.Pass, c *logscan.Clue) analysis.Finding {
+	f := analysis.Finding{
+		Rule: analysis.DeletionIgnored, Basis: analysis.Logged, Place: reconciled(c), Summary: "the controller ignores a deletion",
+		Message:    "it adds a finalizer to an object that is being deleted",
+		Controller: analysis.Does("fails and retries, and may never reach its cleanup"), Remedies: []analysis.Remedy{deletion.StopWhenDeleting},
+	}
+	if c.Kind == logscan.CreateWhileDeleting {
+		f.Message = "it creates objects of a CRD that is being deleted"
+	}
+	if c.Namespace == "" {
+		return f
+	}
+	key := p.Read.Key(kinds.Namespace, "", c.Namespace)
+	f.Object, f.Message = analysis.Named(key.Type, "", c.Namespace), "it creates objects in namespace "+c.Namespace+", which is being deleted"
+	switch namespace, err := p.Read.Get(ctx, analysis.Optional, key, object.Metadata); {
+	case errors.Is(err, source.ErrAbsent) || err == nil && !namespace.Terminating():
+		return resolved(f, "the deletion of namespace "+c.Namespace+" has finished")
+	case err == nil:
+		f.Basis = analysis.Proved
+	}
+	f.Remedies = append(f.Remedies, analysis.LookFurther("See what the namespace waits for.", "owners", "diagnose", "namespace/"+c.Namespace))
+	return f
+}

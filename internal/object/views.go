@@ -1,0 +1,173 @@
+package object
+
+import (
+	"reflect"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// views are the types that [Body] decodes. Each names the fields that it needs, and a Summary keeps
+// exactly those, so no field can be dropped on the way in and then read as zero.
+var views = []reflect.Type{
+	reflect.TypeFor[Pod](), reflect.TypeFor[Namespace](), reflect.TypeFor[CRD](), reflect.TypeFor[Service](),
+	reflect.TypeFor[Endpoints](), reflect.TypeFor[RBAC](), reflect.TypeFor[Webhooks](), reflect.TypeFor[Event](),
+	reflect.TypeFor[statefulSet](), reflect.TypeFor[conditions](),
+}
+
+// Pod is a view of a Pod.
+type Pod struct {
+	Spec struct {
+		ServiceAccountName string `json:"serviceAccountName"`
+		NodeName           string `json:"nodeName"`
+		Volumes            []struct {
+			Name      string    `json:"name"`
+			Ephemeral *struct{} `json:"ephemeral"`
+			PVC       *struct {
+				Name string `json:"claimName"`
+			} `json:"persistentVolumeClaim"`
+		} `json:"volumes"`
+	} `json:"spec"`
+	Status struct {
+		Containers []struct {
+			State struct {
+				Running *corev1.ContainerStateRunning `json:"running"`
+			} `json:"state"`
+		} `json:"containerStatuses"`
+	} `json:"status"`
+}
+
+// Namespace is a view of a Namespace.
+type Namespace struct {
+	Spec struct {
+		Finalizers []string `json:"finalizers"`
+	} `json:"spec"`
+}
+
+// CRD is a view of a CustomResourceDefinition.
+type CRD struct {
+	Spec struct {
+		Group string `json:"group"`
+		Scope string `json:"scope"`
+		Names struct {
+			Kind       string   `json:"kind"`
+			Plural     string   `json:"plural"`
+			Singular   string   `json:"singular"`
+			ShortNames []string `json:"shortNames"`
+			Categories []string `json:"categories"`
+		} `json:"names"`
+		Version    string       `json:"version"` // apiextensions.k8s.io/v1beta1
+		Versions   []CRDVersion `json:"versions"`
+		Conversion struct {
+			Webhook *struct {
+				ClientConfig ClientConfig `json:"clientConfig"`
+			} `json:"webhook"`
+		} `json:"conversion"`
+	} `json:"spec"`
+}
+
+// CRDVersion is one version of a [CRD].
+type CRDVersion struct {
+	Name         string              `json:"name"`
+	Served       bool                `json:"served"`
+	Subresources map[string]struct{} `json:"subresources"`
+}
+
+// ClientConfig says where a webhook is.
+type ClientConfig struct {
+	Service *ServiceRef `json:"service"`
+	URL     string      `json:"url"`
+}
+
+// ServiceRef names a Service.
+type ServiceRef struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+}
+
+// Service is a view of a Service or an APIService.
+type Service struct {
+	Spec struct {
+		ExternalName string      `json:"externalName"`
+		Service      *ServiceRef `json:"service"`
+	} `json:"spec"`
+}
+
+// Endpoints is a view of an Endpoints or an EndpointSlice.
+type Endpoints struct {
+	Subsets []struct {
+		Addresses []struct{} `json:"addresses"`
+	} `json:"subsets"`
+	Endpoints []struct {
+		Conditions struct {
+			Ready *bool `json:"ready"`
+		} `json:"conditions"`
+	} `json:"endpoints"`
+}
+
+// RBAC is a view of a role or a binding, of either scope.
+type RBAC struct {
+	Rules       []rbacv1.PolicyRule     `json:"rules"`
+	Aggregation *rbacv1.AggregationRule `json:"aggregationRule"`
+	RoleRef     rbacv1.RoleRef          `json:"roleRef"`
+	Subjects    []rbacv1.Subject        `json:"subjects"`
+}
+
+// Webhooks is a view of an admission webhook configuration of either kind.
+type Webhooks struct {
+	Webhooks []Webhook `json:"webhooks"`
+}
+
+// Webhook is one admission webhook.
+type Webhook struct {
+	Name              string                           `json:"name"`
+	ClientConfig      ClientConfig                     `json:"clientConfig"`
+	FailurePolicy     admissionv1.FailurePolicyType    `json:"failurePolicy"`
+	Rules             []admissionv1.RuleWithOperations `json:"rules"`
+	NamespaceSelector *metav1.LabelSelector            `json:"namespaceSelector"`
+	ObjectSelector    *metav1.LabelSelector            `json:"objectSelector"`
+	MatchConditions   []struct{}                       `json:"matchConditions"`
+}
+
+// Event is a view of a core Event.
+type Event struct {
+	Reason         string                 `json:"reason"`
+	Message        string                 `json:"message"`
+	InvolvedObject corev1.ObjectReference `json:"involvedObject"`
+}
+
+type statefulSet struct {
+	Spec struct {
+		Templates []struct {
+			Metadata struct {
+				Name            string                  `json:"name"`
+				OwnerReferences []metav1.OwnerReference `json:"ownerReferences"`
+			} `json:"metadata"`
+		} `json:"volumeClaimTemplates"`
+	} `json:"spec"`
+}
+
+type conditions struct {
+	Status struct {
+		Conditions []Condition `json:"conditions"`
+	} `json:"status"`
+}
+
+// Condition is an entry of status.conditions.
+type Condition struct {
+	Type    string `json:"type"`
+	Status  string `json:"status"`
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
+// Conditions returns status.conditions, or nothing if the type gives them another form.
+func (o *Object) Conditions() []Condition {
+	body, err := Body[conditions](o)
+	if err != nil {
+		return nil
+	}
+	return body.Status.Conditions
+}

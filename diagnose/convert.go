@@ -110,7 +110,9 @@ func (run *run) reference(e *graph.Edge) Reference {
 	r := Reference{
 		Owner:     Object{APIVersion: text.Clip(e.APIVersion), Kind: e.Kind, Namespace: e.OwnerNamespace(), Name: e.Name, UID: e.UID},
 		Dependent: analysis.ObjectOf(e.Dependent.Object), State: ownergraph.State(e.State), Controller: e.Controls(), Blocking: e.Blocks(),
-		Request: (*Request)(references.Deliver(run.Pass, e, references.OwnerType(e), false).Request),
+	}
+	if e.State != graph.Invalid { // The API server refuses such an object, so it has no events.
+		r.Request = (*Request)(references.Deliver(run.Pass, e, references.OwnerType(e), false).Request)
 	}
 	if e.Owner != nil {
 		r.Owner = analysis.ObjectOf(e.Owner.Object)

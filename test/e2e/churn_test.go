@@ -64,7 +64,7 @@ func TestCascadeThatOutlastsTheSweep(t *testing.T) {
 
 	screen := lab.OnTerminal(t, c.Command(t, lab.Plugin(t), "diagnose"))
 	r := c.Report(t, "diagnose").Expect(t, 1, "owner-missing ConfigMap/unresolvable", "owner-kind-misspelled ConfigMap/unresolvable")
-	lab.Says(t, fmt.Sprint(r.Unchecked), "owner ConfigMap/owner", "the collector is still deleting")
+	lab.Says(t, fmt.Sprint(r.Unchecked), "owner ConfigMap/owner", "the garbage collector is still deleting")
 	lab.Says(t, screen(), "confirming")
 
 	lab.Says(t, fmt.Sprint(r.Unchecked), "to keep one, diagnose it by name")

@@ -186,7 +186,7 @@ func TestFaultsOnTheWire(t *testing.T) {
 			})
 		})
 		r := c.Report(t, "diagnose -n install"+proxied).Expect(t, 1, "owner-wrong-group ConfigMap/stray")
-		lab.Says(t, fmt.Sprint(r.Unchecked), "owner Egg/e in namespace install its API changed while we looked")
+		lab.Says(t, fmt.Sprint(r.Unchecked), "owner Egg/e in namespace install its API changed during this run")
 	})
 
 	t.Run("the deadline of a list of many pages", func(t *testing.T) {

@@ -77,7 +77,7 @@ func TestRBACCommand(t *testing.T) {
 	const as = " -n team --serviceaccount team:operator"
 
 	r := c.Report(t, "rbac cm/owned"+as).Expect(t, 1, "finalizers-forbidden ConfigMap/owned")
-	lab.Says(t, r.Findings[0].Message+r.Findings[0].Consequences.Admission, "widgets/finalizers", "is on the dependent", "this cluster enforces")
+	lab.Says(t, r.Findings[0].Message+r.Findings[0].Consequences.Admission, "widgets/finalizers", "is on the dependent", "this cluster checks")
 	c.Report(t, "rbac cm/loose"+as).Expect(t, 0)
 	c.Report(t, "rbac cm/loose --adopt"+as).Expect(t, 1, "delete-forbidden ConfigMap/loose")
 	c.Report(t, "rbac widget/main"+as).Expect(t, 1, "finalizers-forbidden Widget/main")
@@ -144,7 +144,7 @@ func TestEnforcementOff(t *testing.T) {
 	c.Grant(t, "writer", "", lab.Rule("core", "secrets", "create list watch"))
 	lab.Check(t, c.As(t, "writer").Create(t.Context(), lab.New("v1", "Secret", "default", "s", lab.Ref(c.Create(t, lab.ConfigMap("default", "owner"))))))
 	r := c.Report(t, "rbac secret/s --as writer").Expect(t, 1, "finalizers-forbidden Secret/s")
-	if lab.Says(t, r.Findings[0].Consequences.Admission, "allows the write here"); r.Enforcement != "off" {
+	if lab.Says(t, r.Findings[0].Consequences.Admission, "allows the write on this cluster"); r.Enforcement != "off" {
 		t.Errorf("enforcement is %q", r.Enforcement)
 	}
 	if !slices.ContainsFunc(r.Permissions, func(p diagnose.Permission) bool { return p.Check == "short-cut" && p.Result == "not-held" }) {

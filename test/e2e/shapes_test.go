@@ -264,7 +264,7 @@ func TestShapes(t *testing.T) {
 				wantDependent = lab.Alive
 			}
 			if tr.policy == metav1.DeletePropagationForeground && slices.ContainsFunc(tr.report.Findings, func(f diagnose.Finding) bool {
-				return strings.HasSuffix(f.Consequences.Collector, "never ends")
+				return strings.HasSuffix(f.Consequences.Collector, "never finishes")
 			}) {
 				wantOwner = lab.Terminating
 			}
@@ -312,7 +312,7 @@ func TestLateEdit(t *testing.T) {
 	c.SetRefs(t, dependent, lab.Ref(owner, lab.Name("other")))
 	c.AwaitCollector(t)
 	r := c.Report(t, "diagnose "+arg(dependent)).Expect(t, 1, "owner-misnamed ConfigMap/dependent")
-	lab.Says(t, r.Findings[0].Consequences.Collector, "deletes it")
+	lab.Says(t, r.Findings[0].Consequences.Collector, "deletes the object")
 	eventEnds := lab.Gone // The garbage collector of 1.21 still sees Events, through their second group.
 	if c.AtLeast("1.22") {
 		eventEnds = lab.Alive

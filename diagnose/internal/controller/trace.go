@@ -171,10 +171,6 @@ func (t *eventTrace) owners(ctx context.Context) {
 		ref := text.Clip(e.APIVersion) + " " + references.Quoted(e)
 		switch delivery := references.Deliver(t.pass, e, owner, !t.watch.MatchEveryOwner); delivery.Verdict {
 		case enqueue.Sent:
-			if delivery.Request == nil {
-				t.halt("handler", stop{why: "the API server refuses the object, so it has no events"})
-				continue
-			}
 			t.note("handler", passed, "EnqueueRequestForOwner matches the reference to "+ref)
 			t.note("mapper", passed, t.scopeNote())
 			t.send(ctx, delivery.Request.Namespace, delivery.Request.Name)

@@ -66,7 +66,7 @@ func Deliver(p *analysis.Pass, e *graph.Edge, owner *kinds.Type, controllerOnly 
 	} else {
 		step = analysis.Memo[handlings](p, handling{&siblings[0], owner.WithVersion(owner.Version), controllerOnly}, handle)[index]
 	}
-	if step.Verdict != enqueue.Sent || e.State == graph.Invalid {
+	if step.Verdict != enqueue.Sent {
 		return Delivery{Verdict: step.Verdict}
 	}
 	return Delivery{Request: &Request{owner.Kind, step.Request.Namespace, step.Request.Name}}

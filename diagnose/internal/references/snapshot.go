@@ -55,7 +55,7 @@ func atRisk(p *analysis.Pass, owner *graph.Node) bool {
 	}
 	above := []*graph.Node{owner}
 	known[owner] = false
-	for i := 0; i < len(above); i++ { //nolint:intrange // above grows.
+	for i := 0; i < len(above); i++ {
 		for j := range above[i].References() {
 			next := worstOwner(&above[i].Owners[j])
 			if _, seen := known[next]; !seen && next != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/collector"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/controller"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/deletion"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/permissions"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/ownergraph"
 )
@@ -43,7 +45,14 @@ func SimulateReconcile(ctx context.Context, g *ownergraph.Graph, trigger Trigger
 	r := &Report{Requests: []Request{}, Steps: []Step{}}
 	return run.onOneTarget(ctx, r, func(n *graph.Node) error {
 		r.Checked = Checked{Objects: 1, References: len(n.Owners)}
-		steps, requests, err := controller.Simulate(ctx, run.Pass, n, controller.Trigger{Event: string(event), OwnerType: trigger.OwnerType, MatchEveryOwner: trigger.MatchEveryOwner})
+		followed := controller.Trigger{Event: string(event), OwnerType: trigger.OwnerType, MatchEveryOwner: trigger.MatchEveryOwner}
+		if run.Subject != nil {
+			for _, f := range permissions.Unwatchable(ctx, run.Pass, permissions.Attempt{Subject: *run.Subject, Place: analysis.At(n.Object)}, n.Type, n.Namespace) {
+				followed.Refusal = strings.TrimSuffix(strings.SplitAfter(f.Message, ". ")[0], ". ")
+				run.Report(f)
+			}
+		}
+		steps, requests, err := controller.Simulate(ctx, run.Pass, n, followed)
 		for _, step := range steps {
 			r.Steps = append(r.Steps, Step(step))
 		}

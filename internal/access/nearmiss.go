@@ -20,7 +20,7 @@ const mostNearMisses = 4
 func (c *Checker) NearMisses(ctx context.Context, s Subject, wanted Permission, dependent *kinds.Type) []string {
 	p := c.policy(ctx, wanted.Namespace)
 	var misses, plain []string
-	for _, b := range p.bindings {
+	for _, b := range p.nearby(s, wanted.Namespace) {
 		role, rules := b.role(), p.rules(b)
 		switch {
 		case !b.binds(s):

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,6 +37,8 @@ type entry struct {
 
 	builtin bool
 	stored  bool // its rules are as a server aggregated them
+	// aggregated, if set, replaces Rules.
+	aggregated func() []rbacv1.PolicyRule
 }
 
 type name struct {
@@ -62,14 +65,15 @@ func (e *entry) role() name {
 // policy is as much of RBAC as could be read.
 type policy struct {
 	entries  map[name]*entry
-	bindings []*entry        // sorted
+	bindings []*entry // sorted
+	byHolder map[holder][]*entry
 	whole    map[string]bool // by kind: whether one that is not here does not exist
 	empty    bool            // the source showed no RBAC at all
 	err      error           // the first failure to read
 }
 
 func (c *Checker) loadPolicy(ctx context.Context, namespace string) *policy {
-	p := &policy{entries: map[name]*entry{}, whole: map[string]bool{}}
+	p := &policy{entries: map[name]*entry{}, byHolder: map[holder][]*entry{}, whole: map[string]bool{}}
 	kinds := []string{"Role", "ClusterRole", "RoleBinding", "ClusterRoleBinding"}
 	type answer struct {
 		source.Listing
@@ -96,9 +100,9 @@ func (c *Checker) loadPolicy(ctx context.Context, namespace string) *policy {
 	if c.ask == nil || c.planned { // A cluster's own roles are aggregated already, or not in force.
 		p.aggregate()
 	}
-	for _, n := range slices.SortedFunc(maps.Keys(p.entries), func(a, b name) int { return cmp.Compare(a.String(), b.String()) }) {
-		if e := p.entries[n]; e.RoleRef.Name != "" {
-			p.bindings = append(p.bindings, e)
+	for _, e := range slices.SortedFunc(maps.Values(p.entries), compareEntries) {
+		if e.RoleRef.Name != "" {
+			p.index(e)
 		}
 	}
 	return p
@@ -121,58 +125,43 @@ func (p *policy) addBuiltin() {
 	}
 }
 
-// aggregate replaces the rules of each aggregated ClusterRole, as its controller does.
+// aggregate replaces the rules of each aggregated ClusterRole as its controller does, when they are first needed.
 func (p *policy) aggregate() {
-	var plain, aggregated []*entry
+	var roles []*entry
 	for _, e := range p.entries {
-		if e.Kind == "ClusterRole" && e.Aggregation != nil {
-			aggregated = append(aggregated, e)
-		} else if e.Kind == "ClusterRole" {
-			plain = append(plain, e)
+		if e.Kind == "ClusterRole" {
+			roles = append(roles, e)
 		}
 	}
-	slices.SortFunc(plain, func(a, b *entry) int { return cmp.Compare(a.Name, b.Name) })
-	selects := func(role, part *entry) bool {
-		return slices.ContainsFunc(role.Aggregation.ClusterRoleSelectors, func(s metav1.LabelSelector) bool {
-			selector, err := metav1.LabelSelectorAsSelector(&s)
-			return err == nil && selector.Matches(labels.Set(part.Labels))
-		})
+	slices.SortFunc(roles, compareEntries)
+	for _, role := range roles {
+		if role.Aggregation != nil {
+			role.aggregated = sync.OnceValue(func() []rbacv1.PolicyRule { return gather(role, roles) })
+		}
 	}
-	for _, role := range aggregated {
-		reached := []*entry{role}
-		for i := 0; i < len(reached); i++ {
-			for _, part := range aggregated {
-				if selects(reached[i], part) && !slices.Contains(reached, part) {
-					reached = append(reached, part)
+}
+
+func gather(role *entry, roles []*entry) (rules []rbacv1.PolicyRule) {
+	if role.stored { // Its parts may not be in the files.
+		rules = slices.Clone(role.Rules)
+	}
+	seen := map[*entry]bool{role: true}
+	for queue := []*entry{role}; len(queue) > 0; queue = queue[1:] {
+		for _, s := range queue[0].Aggregation.ClusterRoleSelectors {
+			selector, err := metav1.LabelSelectorAsSelector(&s)
+			for _, part := range roles {
+				if err != nil || seen[part] || !selector.Matches(labels.Set(part.Labels)) {
+					continue
+				}
+				if seen[part] = true; part.Aggregation != nil {
+					queue = append(queue, part)
+				} else {
+					rules = append(rules, part.Rules...)
 				}
 			}
 		}
-		if !role.stored { // The parts of a stored one may not be in the files.
-			role.Rules = nil
-		}
-		for _, part := range plain {
-			if slices.ContainsFunc(reached, func(through *entry) bool { return selects(through, part) }) {
-				role.Rules = append(role.Rules, part.Rules...)
-			}
-		}
 	}
-}
-
-func (e *entry) binds(s Subject) bool {
-	groups := s.allGroups()
-	return slices.ContainsFunc(e.Subjects, func(bound rbacv1.Subject) bool {
-		switch bound.Kind {
-		case rbacv1.UserKind:
-			return bound.Name == s.User
-		case rbacv1.GroupKind:
-			return slices.Contains(groups, bound.Name)
-		}
-		return bound.Kind == rbacv1.ServiceAccountKind && ServiceAccount(cmp.Or(bound.Namespace, e.Namespace), bound.Name).User == s.User
-	})
-}
-
-func (e *entry) appliesIn(namespace string) bool {
-	return e.Namespace == "" || e.Namespace == namespace
+	return rules
 }
 
 func covers(rules []rbacv1.PolicyRule, p Permission) bool {
@@ -181,16 +170,19 @@ func covers(rules []rbacv1.PolicyRule, p Permission) bool {
 }
 
 func (p *policy) rules(binding *entry) []rbacv1.PolicyRule {
-	if role := p.entries[binding.role()]; role != nil {
+	switch role := p.entries[binding.role()]; {
+	case role == nil:
+		return nil
+	case role.aggregated != nil:
+		return role.aggregated()
+	default:
 		return role.Rules
 	}
-	return nil
 }
 
 func (p *policy) allows(s Subject, wanted Permission) bool {
-	return slices.Contains(s.Groups, "system:masters") || slices.ContainsFunc(p.bindings, func(b *entry) bool {
-		return b.appliesIn(wanted.Namespace) && b.binds(s) && covers(p.rules(b), wanted)
-	})
+	return slices.Contains(s.Groups, "system:masters") ||
+		slices.ContainsFunc(p.inForce(s, wanted.Namespace), func(b *entry) bool { return covers(p.rules(b), wanted) })
 }
 
 // decide is allows, except that it does not deny on evidence that is plainly incomplete.
@@ -203,8 +195,8 @@ func (p *policy) decide(s Subject, wanted Permission) (bool, error) {
 	case p.empty && !p.whole["ClusterRoleBinding"]:
 		return false, errors.New("the files hold no roles or bindings")
 	}
-	for _, b := range p.bindings {
-		if role := b.role(); b.appliesIn(wanted.Namespace) && b.binds(s) && p.entries[role] == nil && !p.whole[role.Kind] {
+	for _, b := range p.inForce(s, wanted.Namespace) {
+		if role := b.role(); p.entries[role] == nil && !p.whole[role.Kind] {
 			return false, fmt.Errorf("%s binds the subject to %s, which is not in the files", b.name, role)
 		}
 	}

@@ -132,32 +132,48 @@ func (c *Checker) Check(ctx context.Context, s Subject, w Write) []Need {
 		return false
 	})
 	needs = append(needs, c.checkOwners(ctx, s, w.permission("", w.Name).Namespace, refs)...)
-	for _, verb := range []string{"list", "watch"} {
-		needs = append(needs, c.need(ctx, s, ForWatch, w.permission(verb, "")))
+	watch := c.CheckWatch(ctx, s, w.Type, w.Namespace)
+	if slices.ContainsFunc(watch, func(n Need) bool { return n.Verdict == Denied }) && c.worksEverywhere(ctx, s, w) {
+		watch = c.CheckWatch(ctx, s, w.Type, "")
 	}
-	return needs
+	return append(needs, watch...)
 }
 
-// CheckReconciler returns what the subject needs to make owners of type t, or nothing unless it may
-// update their status.
+// CheckWatch checks what a cache of t needs.
+func (c *Checker) CheckWatch(ctx context.Context, s Subject, t *kinds.Type, namespace string) []Need {
+	w := Write{Type: t, Namespace: namespace}
+	return []Need{c.need(ctx, s, ForWatch, w.permission("list", "")), c.need(ctx, s, ForWatch, w.permission("watch", ""))}
+}
+
+// worksEverywhere reports whether the subject may do w, or list its owners, in all namespaces. Its
+// cache then lists at the cluster scope, where a Role does not count.
+func (c *Checker) worksEverywhere(ctx context.Context, s Subject, w Write) bool {
+	w.Namespace = ""
+	return c.MayWrite(ctx, s, w).Verdict == Allowed || slices.ContainsFunc(w.Refs, func(ref *object.Ref) bool {
+		m := c.catalog.Map(ref.APIVersion, ref.Kind)
+		return m.Maps() && m.Types[0].Namespaced && c.CheckWatch(ctx, s, m.Types[0], "")[0].Verdict == Allowed
+	})
+}
+
+// CheckReconciler returns what the subject needs to watch objects of type t and make them owners, or
+// nothing unless it may update their status.
 func (c *Checker) CheckReconciler(ctx context.Context, s Subject, t *kinds.Type, namespace string) []Need {
 	p := Permission{Verb: "update", Group: t.Group, Resource: t.Resource, Subresource: "status", Namespace: namespace}
 	if status := c.need(ctx, s, ForWrite, p); status.Verdict == Denied {
 		return nil
 	}
 	p.Subresource = "finalizers"
-	return []Need{c.need(ctx, s, ForFinalizers, p)}
+	return append([]Need{c.need(ctx, s, ForFinalizers, p)}, c.CheckWatch(ctx, s, t, namespace)...)
 }
 
 // distinct drops identical references, as the server does before admission.
 func distinct(refs []*object.Ref) []*object.Ref {
-	var kept []*object.Ref
-	for _, ref := range refs {
-		if !slices.ContainsFunc(kept, func(other *object.Ref) bool { return *other == *ref }) {
-			kept = append(kept, ref)
-		}
-	}
-	return kept
+	seen := map[object.Ref]bool{}
+	return slices.DeleteFunc(slices.Clone(refs), func(ref *object.Ref) bool {
+		repeat := seen[*ref]
+		seen[*ref] = true
+		return repeat
+	})
 }
 
 func (c *Checker) checkOwners(ctx context.Context, s Subject, namespace string, refs []*object.Ref) []Need {
@@ -207,8 +223,7 @@ func (c *Checker) checkOwner(ctx context.Context, s Subject, namespace string, r
 		mapping.Verdict = Allowed
 	}
 	needs := []Need{mapping}
-	resources, _ := c.catalog.Mapper().RESTMappings(m.Written.GroupKind(), m.Written.Version) // None if it does not map.
-	for _, r := range resources {
+	for _, r := range c.catalog.RESTMappings(m.Written) {
 		p := Permission{Verb: "update", Group: r.Resource.Group, Resource: r.Resource.Resource, Subresource: "finalizers", Name: ref.Name}
 		if r.Scope.Name() == meta.RESTScopeNameNamespace {
 			p.Namespace = namespace

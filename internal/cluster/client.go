@@ -23,6 +23,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/rest"
 
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
@@ -32,6 +33,10 @@ import (
 const (
 	// DefaultChunkSize is large because each page costs a round trip, and the server a new read.
 	DefaultChunkSize = 50000
+	// ByVersion is DefaultChunkSize, or smallChunkSize on a server before Kubernetes 1.31. Such a server
+	// reads a consistent list from etcd as whole objects, even if only their metadata is asked for.
+	ByVersion      = -1
+	smallChunkSize = 500
 	// DefaultDeadline bounds a read with its retries. A list gets it anew after each full page.
 	DefaultDeadline = 20 * time.Second
 
@@ -49,10 +54,13 @@ type Client struct {
 	base     *url.URL
 	deadline time.Duration
 
-	catalogMu sync.Mutex
-	catalog   *kinds.Catalog
-	asked     chan struct{}
-	markAsked func()
+	catalogMu   sync.Mutex
+	catalog     *kinds.Catalog
+	versionMu   sync.Mutex
+	versionRead bool
+	version     *version.Version
+	asked       chan struct{}
+	markAsked   func()
 
 	silent sync.Map // the schema.GroupVersionResources that missed a deadline
 }
@@ -60,7 +68,7 @@ type Client struct {
 // New makes no request. config.Timeout, if set, replaces DefaultDeadline.
 func New(config *rest.Config) (*Client, error) {
 	config = rest.CopyConfig(config)
-	c := &Client{ChunkSize: DefaultChunkSize, deadline: cmp.Or(config.Timeout, DefaultDeadline), slots: semaphore.NewWeighted(source.Concurrency)}
+	c := &Client{ChunkSize: ByVersion, deadline: cmp.Or(config.Timeout, DefaultDeadline), slots: semaphore.NewWeighted(source.Concurrency)}
 	config.Timeout, config.UserAgent = 0, cmp.Or(config.UserAgent, "kubectl-owners")
 	if !config.DisableCompression {
 		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return unzipper{next} })

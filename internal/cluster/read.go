@@ -30,7 +30,7 @@ var errTypeGone = errors.New("the server no longer serves this type")
 
 // Info implements source.Source.
 func (c *Client) Info() source.Info {
-	return source.Info{Live: true, Asked: c.asked, Rediscover: c.discover, Review: c.ask}
+	return source.Info{Live: true, Asked: c.asked, Rediscover: c.discover, Review: c.ask, Version: c.serverVersion}
 }
 
 // accept asks for no more than depth needs. as is PartialObjectMetadata or its list.
@@ -156,9 +156,9 @@ func (c *Client) pages(ctx context.Context, s source.Selection) ([]*object.Objec
 	if err != nil {
 		return nil, err
 	}
-	query := url.Values{}
-	if c.ChunkSize > 0 {
-		query.Set("limit", strconv.Itoa(c.ChunkSize))
+	query, size := url.Values{}, c.chunkSize(ctx)
+	if size > 0 {
+		query.Set("limit", strconv.Itoa(size))
 	}
 	if s.Labels != nil {
 		query.Set("labelSelector", s.Labels.String())
@@ -186,7 +186,7 @@ func (c *Client) pages(ctx context.Context, s source.Selection) ([]*object.Objec
 			return objects, nil
 		}
 		query.Set("continue", next)
-		if c.ChunkSize > 0 && len(page) >= c.ChunkSize { // Only a full page earns a new deadline.
+		if size > 0 && len(page) >= size { // Only a full page earns a new deadline.
 			*r.spent = 0
 		}
 	}

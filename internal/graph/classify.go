@@ -5,11 +5,15 @@ import (
 	"fmt"
 
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
-var errNoUID = errors.New("its manifest has no UID to compare with the reference's")
+var (
+	errNoUID       = errors.New("the files have no real UID for it, to compare with the reference's")
+	errPlaceholder = errors.New("the reference's UID was overwritten in the files")
+)
 
 // classify sets e's state from what has been fetched. A reference with several faults gets the
 // first that the garbage collector meets: its type, then its scope, then its name and UID.
@@ -25,6 +29,8 @@ func (l *loader) classify(e *Edge) {
 		case got.node == nil || e.namesOwner(key.Type):
 		case got.node.UID == "":
 			e.Err = errNoUID
+		case !l.Source.Info().Live && object.IsPlaceholder(e.UID):
+			e.Err = errPlaceholder
 		case got.node.UID == e.UID && got.node != e.Owner:
 			e.relink(got.node) // Files gave two objects this UID.
 		case got.node.UID != e.UID && e.Namesake == nil:

@@ -3,6 +3,7 @@ package graph
 import (
 	"cmp"
 	"context"
+	"errors"
 	"regexp"
 	"slices"
 
@@ -25,6 +26,8 @@ type NamespaceEvent struct {
 	Object corev1.ObjectReference
 	Owner  string // "Kind/name"
 	Event  *object.Object
+	// Unseen is whether the object could not be read, and so may still exist.
+	Unseen bool
 }
 
 func (l *loader) namespaceEvents(ctx context.Context, namespace string) ([]NamespaceEvent, error) {
@@ -50,7 +53,7 @@ func (l *loader) namespaceEvents(ctx context.Context, namespace string) ([]Names
 	return found, err
 }
 
-// keepGone records the Events whose object no longer exists. One that does speaks for itself.
+// keepGone records the Events whose object is not seen to exist. One that does speaks for itself.
 func (l *loader) keepGone(ctx context.Context, namespaceEvents []NamespaceEvent) {
 	seen := map[corev1.ObjectReference]bool{}
 	namespaceEvents = slices.DeleteFunc(namespaceEvents, func(c NamespaceEvent) bool {
@@ -59,17 +62,24 @@ func (l *loader) keepGone(ctx context.Context, namespaceEvents []NamespaceEvent)
 		seen[name] = true
 		return repeat
 	})
-	gone := source.Each(namespaceEvents, func(c NamespaceEvent) bool {
+	answers := source.Each(namespaceEvents, func(c NamespaceEvent) error {
 		t := l.Catalog.Lookup(schema.FromAPIVersionAndKind(c.Object.APIVersion, c.Object.Kind).GroupKind())
-		if t == nil {
-			return l.Catalog.Complete
+		if t == nil && l.Catalog.Complete {
+			return source.ErrAbsent
+		} else if t == nil {
+			return errors.New("its kind is not known")
 		}
 		o, err := l.Source.Get(ctx, source.Key{Type: t, Namespace: c.Object.Namespace, Name: c.Object.Name}, object.Metadata)
-		// Unless it can be seen alive, the Event is the best evidence there is.
-		return err != nil || o.UID != cmp.Or(c.Object.UID, o.UID)
+		if err == nil && o.UID != cmp.Or(c.Object.UID, o.UID) {
+			return source.ErrAbsent
+		}
+		return err
 	})
 	for i, c := range namespaceEvents {
-		if gone[i] {
+		if err := answers[i]; err != nil {
+			if c.Unseen = !errors.Is(err, source.ErrAbsent); c.Unseen && l.Source.Info().Live {
+				l.gap(c.Object.Kind+"/"+text.Clip(c.Object.Name)+", which an Event names", err)
+			}
 			l.NamespaceEvents = append(l.NamespaceEvents, c)
 		}
 	}

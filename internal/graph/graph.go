@@ -35,9 +35,9 @@ type Graph struct {
 	// NamespaceEvents are the OwnerRefInvalidNamespace Events about objects that no longer exist.
 	NamespaceEvents []NamespaceEvent
 
-	nodes       []*Node
-	byUID       map[types.UID]*Node
-	byNamespace map[string][]*Node
+	nodes     []*Node
+	byUID     map[types.UID]*Node
+	contained map[scope][]*Node // by namespace alone, and by type alone
 }
 
 // Handle underlies ownergraph.Graph. A type defined from it has no visible field or method, yet
@@ -265,13 +265,10 @@ func (g *Graph) Contents(n *Node) []*Node {
 	var contents []*Node
 	switch n.Type.GroupKind {
 	case kinds.Namespace:
-		contents = slices.Clone(g.byNamespace[n.Name])
+		contents = slices.Clone(g.contained[scope{namespace: n.Name}])
 	case kinds.CRD:
-		t := g.Defines(n)
-		for _, candidate := range g.nodes {
-			if candidate.Type == t {
-				contents = append(contents, candidate)
-			}
+		if t := g.Defines(n); t != nil {
+			contents = slices.Clone(g.contained[scope{typ: t}])
 		}
 	}
 	return slices.DeleteFunc(contents, func(n *Node) bool { return n.marks&markGone != 0 })

@@ -48,6 +48,7 @@ func (l *loader) listEverything(ctx context.Context) {
 	}
 	l.sweptCluster = true
 	l.list(ctx, l.everywhere())
+	l.refused = l.types(func(t *kinds.Type) bool { return apierrors.IsForbidden(l.Unlisted[t]) })
 }
 
 func (l *loader) everywhere() []scope {
@@ -70,15 +71,32 @@ func (l *loader) listBelow(ctx context.Context, nodes []*Node) {
 	if len(nodes) > 0 && (!l.Query.Near || namespaces[""]) {
 		l.listEverything(ctx)
 	}
-	// Also after listEverything: a caller who was refused the cluster may still read a namespace.
+
 	var scopes []scope
 	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
 		if !l.sweptBelow[namespace] {
 			l.sweptBelow[namespace] = true
-			scopes = slices.Concat(scopes, l.inNamespace(namespace), l.inNamespace(""))
+			scopes = append(scopes, l.refusedIn(namespace)...)
 		}
 	}
+	if len(scopes) > 0 && !l.sweptCluster {
+		scopes = append(scopes, l.inNamespace("")...)
+	}
 	l.list(ctx, scopes)
+}
+
+// refusedIn returns the scopes of a namespace that are still to be listed. A caller who was refused
+// the whole cluster may still read one namespace.
+func (l *loader) refusedIn(namespace string) (scopes []scope) {
+	if !l.sweptCluster {
+		return l.inNamespace(namespace)
+	}
+	for _, t := range l.refused {
+		if t.Namespaced && namespace != "" {
+			scopes = append(scopes, scope{t, namespace})
+		}
+	}
+	return scopes
 }
 
 // list is tryList for scopes that the query needs: a failure is a gap.

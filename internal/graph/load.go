@@ -25,6 +25,7 @@ type loader struct {
 	witnesses    map[*Resolution]source.Key
 	noted        map[source.Gap]bool
 	sweptCluster bool
+	refused      []*kinds.Type   // those that may not be listed in all namespaces
 	sweptBelow   map[string]bool // by namespace
 	progress     struct{ done, total int }
 }
@@ -56,6 +57,10 @@ func Load(ctx context.Context, src source.Source, q Query) (*Graph, error) {
 	}
 	l.TargetGaps = slices.Clone(l.Gaps)
 	for _, o := range targets {
+		if t := catalog.Lookup(kinds.Namespace); t != nil && o.Type.GroupKind == kinds.Project {
+			twin := *o // It has the Namespace's metadata, and its deletion is the Namespace's.
+			twin.Type, o = t, &twin
+		}
 		l.target(l.add(o))
 	}
 	l.link()
@@ -76,7 +81,7 @@ func Load(ctx context.Context, src source.Source, q Query) (*Graph, error) {
 func (l *loader) add(o *object.Object) *Node {
 	holder := l.byUID[o.UID]
 	// Two groups may serve one object, but under one name.
-	if holder != nil && holder.Name == o.Name && holder.Namespace == o.Namespace && (o.File == "" || holder.Type.Kind == o.Type.Kind) {
+	if holder != nil && holder.Name == o.Name && holder.Namespace == o.Namespace && (o.File == "" || holder.Type.Kind == o.Type.Kind || o.Type.GroupKind == kinds.Project) {
 		return holder
 	}
 	if n := l.unindexed[o]; n != nil {
@@ -97,7 +102,7 @@ func (l *loader) add(o *object.Object) *Node {
 		l.byUID[o.UID] = n
 	}
 	l.nodes = append(l.nodes, n)
-	l.byNamespace = nil
+	l.contained = nil
 	return n
 }
 
@@ -177,16 +182,18 @@ func (l *loader) walkDown(ctx context.Context, roots []*Node, visit func(*Node))
 }
 
 func (l *loader) contents(n *Node) []*Node {
-	if n.Type.GroupKind == kinds.Namespace && l.byNamespace == nil {
-		l.indexNamespaces()
+	if n.IsContainer() && l.contained == nil {
+		l.indexContents()
 	}
 	return l.Contents(n)
 }
 
-func (l *loader) indexNamespaces() {
-	l.byNamespace = map[string][]*Node{}
+func (l *loader) indexContents() {
+	l.contained = map[scope][]*Node{}
 	for _, n := range l.nodes {
-		l.byNamespace[n.Namespace] = append(l.byNamespace[n.Namespace], n)
+		for _, s := range [...]scope{{namespace: n.Namespace}, {typ: n.Type}} {
+			l.contained[s] = append(l.contained[s], n)
+		}
 	}
 }
 
@@ -232,7 +239,7 @@ func (l *loader) followDeletions(ctx context.Context) {
 	l.walkDown(ctx, roots, func(n *Node) { below = append(below, n) })
 	l.resolve(ctx, below)
 	if len(roots) > 0 || l.Query.Contents {
-		l.indexNamespaces()
+		l.indexContents()
 	}
 }
 

@@ -178,18 +178,23 @@ func (l *loader) searchByUID(ctx context.Context, edges []*Edge) {
 			lost = append(lost, e)
 		}
 	}
-	for _, places := range []func(*Edge) []scope{l.ofItsType, l.withinReach} {
+	search := func(place func(*Edge) searchKey, scopesOf func(*Edge) []scope) {
 		lost = slices.DeleteFunc(lost, func(e *Edge) bool { return e.Owner != nil })
 		var scopes []scope
 		seen := map[searchKey]bool{}
 		for _, e := range lost {
-			if key := (searchKey{l.sound(e), e.Dependent.Namespace}); !seen[key] {
-				seen[key] = true
-				scopes = append(scopes, places(e)...)
+			if key := place(e); !seen[key] {
+				seen[key], scopes = true, append(scopes, scopesOf(e)...)
 			}
 		}
 		l.tryList(ctx, scopes)
 		l.noteSearchGaps(lost, scopes)
+	}
+	search(func(e *Edge) searchKey { return searchKey{typ: l.sound(e)} }, l.ofItsType)
+	if l.Source.Info().Live {
+		search(func(e *Edge) searchKey { return searchKey{namespace: e.Dependent.Namespace} }, l.withinReach)
+	} else { // Files cost nothing to search whole.
+		search(func(*Edge) searchKey { return searchKey{} }, func(*Edge) []scope { return l.everywhere() })
 	}
 }
 
@@ -209,9 +214,6 @@ func (l *loader) ofItsType(e *Edge) []scope {
 }
 
 func (l *loader) withinReach(e *Edge) []scope {
-	if !l.Source.Info().Live { // Files cost nothing to search whole.
-		return l.everywhere()
-	}
 	return slices.Concat(l.inNamespace(e.Dependent.Namespace), l.inNamespace(""))
 }
 

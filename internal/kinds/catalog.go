@@ -2,8 +2,10 @@
 package kinds
 
 import (
+	"cmp"
 	"errors"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -21,6 +23,8 @@ var (
 	Event          = schema.GroupKind{Kind: "Event"}
 	Namespace      = schema.GroupKind{Kind: "Namespace"}
 	Pod            = schema.GroupKind{Kind: "Pod"}
+	Project        = schema.GroupKind{Group: "project.openshift.io", Kind: "Project"} // OpenShift serves each Namespace again as one
+	PV             = schema.GroupKind{Kind: "PersistentVolume"}
 	PVC            = schema.GroupKind{Kind: "PersistentVolumeClaim"}
 	Secret         = schema.GroupKind{Kind: "Secret"}
 	ServiceAccount = schema.GroupKind{Kind: "ServiceAccount"}
@@ -84,20 +88,27 @@ type Discovery struct {
 // Catalog is safe for concurrent use.
 type Catalog struct {
 	Discovery
-	Types  []*Type // in order of preference
-	byKind map[schema.GroupKind]*Type
-	mapper func() meta.RESTMapper
+	Types []*Type // in order of preference
+
+	byKind     map[schema.GroupKind]*Type
+	byResource map[schema.GroupResource]*Type
+	bySpelling map[string][]*Type
+	mappers    map[string]func() meta.RESTMapper // by group
 }
 
 // New indexes d.
 func New(d Discovery) *Catalog {
-	c := &Catalog{Discovery: d, byKind: map[schema.GroupKind]*Type{}}
-	c.mapper = sync.OnceValue(c.newMapper)
+	c := &Catalog{
+		Discovery: d, byKind: map[schema.GroupKind]*Type{}, byResource: map[schema.GroupResource]*Type{},
+		bySpelling: map[string][]*Type{}, mappers: map[string]func() meta.RESTMapper{},
+	}
+	listsOf := map[string][]*metav1.APIResourceList{}
 	for _, list := range d.Lists {
 		gv, err := schema.ParseGroupVersion(list.GroupVersion)
 		if err != nil {
 			continue
 		}
+		listsOf[gv.Group] = append(listsOf[gv.Group], list)
 		byResource := map[string]*Type{}
 		for _, r := range list.APIResources {
 			if !strings.Contains(r.Name, "/") {
@@ -108,6 +119,14 @@ func New(d Discovery) *Catalog {
 			if name, sub, ok := strings.Cut(r.Name, "/"); ok && byResource[name] != nil {
 				byResource[name].Subresources = append(byResource[name].Subresources, sub)
 			}
+		}
+	}
+	for _, t := range c.Types {
+		c.byResource[t.GroupResource()] = cmp.Or(c.byResource[t.GroupResource()], t)
+		c.mappers[t.Group] = sync.OnceValue(func() meta.RESTMapper { return newMapper(t.Group, listsOf[t.Group]) })
+		lower := strings.ToLower(t.Kind)
+		for _, word := range slices.Compact([]string{lower, t.Resource, lower + "s", lower + "list"}) {
+			c.bySpelling[word] = append(c.bySpelling[word], t)
 		}
 	}
 	return c
@@ -141,50 +160,37 @@ func hasAll(verbs []string, wanted ...string) bool {
 	return !slices.ContainsFunc(wanted, func(verb string) bool { return !slices.Contains(verbs, verb) })
 }
 
-func (c *Catalog) newMapper() meta.RESTMapper {
-	var groups []*restmapper.APIGroupResources
-	byName := map[string]*restmapper.APIGroupResources{}
-	for _, list := range c.Lists {
-		gv, err := schema.ParseGroupVersion(list.GroupVersion)
-		if err != nil {
-			continue
+func newMapper(name string, lists []*metav1.APIResourceList) meta.RESTMapper {
+	group := &restmapper.APIGroupResources{Group: metav1.APIGroup{Name: name}, VersionedResources: map[string][]metav1.APIResource{}}
+	for _, list := range lists {
+		version := path.Base(list.GroupVersion)
+		if _, known := group.VersionedResources[version]; !known {
+			group.Group.Versions = append(group.Group.Versions, metav1.GroupVersionForDiscovery{GroupVersion: list.GroupVersion, Version: version})
 		}
-		version := metav1.GroupVersionForDiscovery{GroupVersion: list.GroupVersion, Version: gv.Version}
-		group := byName[gv.Group]
-		if group == nil {
-			group = &restmapper.APIGroupResources{
-				Group:              metav1.APIGroup{Name: gv.Group, PreferredVersion: version},
-				VersionedResources: map[string][]metav1.APIResource{},
-			}
-			byName[gv.Group] = group
-			groups = append(groups, group)
-		}
-		if _, known := group.VersionedResources[gv.Version]; !known {
-			group.Group.Versions = append(group.Group.Versions, version)
-		}
-		group.VersionedResources[gv.Version] = slices.Concat(group.VersionedResources[gv.Version], list.APIResources)
+		group.VersionedResources[version] = slices.Concat(group.VersionedResources[version], list.APIResources)
 	}
-	return restmapper.NewDiscoveryRESTMapper(groups)
+	group.Group.PreferredVersion = group.Group.Versions[0]
+	return restmapper.NewDiscoveryRESTMapper([]*restmapper.APIGroupResources{group})
 }
 
-// Mapper returns the kind of RESTMapper that the garbage collector and admission use.
-func (c *Catalog) Mapper() meta.RESTMapper { return c.mapper() }
+// RESTMappings asks the kind of RESTMapper that the garbage collector and admission use. It returns
+// nothing for a kind that does not map.
+func (c *Catalog) RESTMappings(gvk schema.GroupVersionKind) []*meta.RESTMapping {
+	if !c.HasGroup(gvk.Group) {
+		return nil
+	}
+	mappings, _ := c.mappers[gvk.Group]().RESTMappings(gvk.GroupKind(), gvk.Version)
+	return mappings
+}
 
 // Lookup returns the type of exactly that group and kind, or nil.
 func (c *Catalog) Lookup(gk schema.GroupKind) *Type { return c.byKind[gk] }
 
 // HasGroup reports whether any type is in the group.
-func (c *Catalog) HasGroup(group string) bool {
-	return slices.ContainsFunc(c.Types, func(t *Type) bool { return t.Group == group })
-}
+func (c *Catalog) HasGroup(group string) bool { return c.mappers[group] != nil }
 
 // ByResource returns the type that a CRD of that name would define, or nil.
-func (c *Catalog) ByResource(gr schema.GroupResource) *Type {
-	if i := slices.IndexFunc(c.Types, func(t *Type) bool { return t.GroupResource() == gr }); i >= 0 {
-		return c.Types[i]
-	}
-	return nil
-}
+func (c *Catalog) ByResource(gr schema.GroupResource) *Type { return c.byResource[gr] }
 
 // FailedVersions returns the keys of Failed, sorted.
 func (c *Catalog) FailedVersions() []schema.GroupVersion {

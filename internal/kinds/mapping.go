@@ -42,7 +42,7 @@ func (c *Catalog) Map(apiVersion, kind string) Mapping {
 	alike := c.alike(kind)
 	own := filter(alike, func(t *Type) bool { return t.Group == gvk.Group })
 
-	if _, err := c.Mapper().RESTMapping(gvk.GroupKind(), gvk.Version); err == nil && gvk.Version != "" {
+	if len(c.RESTMappings(gvk)) > 0 && gvk.Version != "" {
 		if t := c.byKind[gvk.GroupKind()]; t != nil {
 			return found(Exact, t)
 		}
@@ -92,12 +92,13 @@ func (c *Catalog) alike(kind string) []*Type {
 	if len(parts) == 0 {
 		return nil
 	}
-	return filter(c.Types, func(t *Type) bool {
-		lower := strings.ToLower(t.Kind)
-		return slices.ContainsFunc([]string{parts[0], parts[len(parts)-1]}, func(word string) bool {
-			return word == lower || word == t.Resource || word == lower+"s" || word == lower+"list"
-		})
-	})
+	var types []*Type
+	for _, t := range slices.Concat(c.bySpelling[parts[0]], c.bySpelling[parts[len(parts)-1]]) {
+		if !slices.Contains(types, t) {
+			types = append(types, t)
+		}
+	}
+	return types
 }
 
 func filter(types []*Type, keep func(*Type) bool) []*Type {

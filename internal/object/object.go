@@ -6,7 +6,9 @@ import (
 	"cmp"
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -180,4 +182,18 @@ func unix(t time.Time) int64 {
 		return 0
 	}
 	return t.Unix()
+}
+
+var placeholder = regexp.MustCompile(`(?i)^\W*(hidden|redacted|masked|removed|scrubbed)\W*$|^[x*-]{3,}$|\*\*\*`)
+
+// IsPlaceholder reports whether uid is what a tool or a person wrote over a real one.
+func IsPlaceholder(uid types.UID) bool {
+	const uuid = len("00000000-0000-0000-0000-000000000000")
+	return (len(uid) != uuid || uid[0] == 'x' || uid[0] == '*') && placeholder.MatchString(string(uid))
+}
+
+// IsApplier reports whether a field manager only applies manifests, and so reconciles nothing.
+func IsApplier(manager string) bool {
+	return slices.Contains([]string{"helm", "oc", "k9s", "argocd-controller", "before-first-apply", "velero-server"}, strings.ToLower(manager)) ||
+		slices.ContainsFunc([]string{"kubectl", "terraform", "pulumi"}, func(tool string) bool { return strings.HasPrefix(strings.ToLower(manager), tool) })
 }

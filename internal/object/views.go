@@ -12,7 +12,7 @@ import (
 // views are the types that [Body] decodes. Each names the fields that it needs, and a Summary keeps
 // exactly those, so no field can be dropped on the way in and then read as zero.
 var views = []reflect.Type{
-	reflect.TypeFor[Pod](), reflect.TypeFor[Namespace](), reflect.TypeFor[CRD](), reflect.TypeFor[Service](),
+	reflect.TypeFor[Pod](), reflect.TypeFor[Volume](), reflect.TypeFor[Namespace](), reflect.TypeFor[CRD](), reflect.TypeFor[Service](),
 	reflect.TypeFor[Endpoints](), reflect.TypeFor[RBAC](), reflect.TypeFor[Webhooks](), reflect.TypeFor[Event](),
 	reflect.TypeFor[statefulSet](), reflect.TypeFor[conditions](),
 }
@@ -36,6 +36,17 @@ type Pod struct {
 				Running *corev1.ContainerStateRunning `json:"running"`
 			} `json:"state"`
 		} `json:"containerStatuses"`
+	} `json:"status"`
+}
+
+// Volume is a view of a PersistentVolume.
+type Volume struct {
+	Spec struct {
+		PVC           *corev1.ObjectReference              `json:"claimRef"`
+		ReclaimPolicy corev1.PersistentVolumeReclaimPolicy `json:"persistentVolumeReclaimPolicy"`
+	} `json:"spec"`
+	Status struct {
+		Phase corev1.PersistentVolumePhase `json:"phase"`
 	} `json:"status"`
 }
 

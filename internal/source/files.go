@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
@@ -23,6 +24,8 @@ type Dump struct {
 	// Covered holds the whole lists.
 	Covered map[Scope]bool
 	Gaps    []Gap
+	// Notes are sentences about files that were left out.
+	Notes []string
 }
 
 // Scope is a type, by kind or else by resource, in one namespace. With no namespace it is the type in all of them.
@@ -64,7 +67,26 @@ func NewFiles(d Dump, opts FilesOptions) (*Files, error) {
 	}
 	f := index(kinds.New(withInferred(withAPIServices(discovery, d.Objects), d.Objects)), d.Objects, opts.Namespace)
 	f.covered, f.complete, f.gaps = d.Covered, complete, d.Gaps
+	f.dropPlaceholders()
 	return f, nil
+}
+
+// dropPlaceholders takes the UID from objects whose own was overwritten, so that equal UIDs prove
+// nothing and no patch is built from one. Two API groups may serve one object, but not three.
+func (f *Files) dropPlaceholders() {
+	holders := map[types.UID]int{}
+	for _, objects := range f.byType {
+		for _, o := range objects {
+			holders[o.UID]++
+		}
+	}
+	for _, objects := range f.byType {
+		for _, o := range objects {
+			if holders[o.UID] > 2 || object.IsPlaceholder(o.UID) {
+				o.UID = ""
+			}
+		}
+	}
 }
 
 // FromRuntime serves copies of objects, which are all that exist.

@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
@@ -67,6 +68,8 @@ type Info struct {
 	Rediscover func(context.Context) (*kinds.Catalog, error)
 	// Review, for a live source, asks the server about a permission.
 	Review func(context.Context, Review) (allowed bool, err error)
+	// Version, for a live source, returns the server's version, or nil if it does not say.
+	Version func(context.Context) *version.Version
 	// Manifests are the objects that are laid over a cluster. Stored then reads what the cluster holds without them.
 	Manifests []*object.Object
 	Stored    func(context.Context, Key, object.Depth) (*object.Object, error)

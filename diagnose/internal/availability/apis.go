@@ -114,6 +114,9 @@ func failedConversion(ctx context.Context, p *analysis.Pass, t *kinds.Type, fail
 	} else if !named {
 		return nil
 	}
+	if silent && server.Ready { // A slow answer has many causes.
+		return nil
+	}
 	return []analysis.Finding{Conversion(t.String(), server, stake)}
 }
 

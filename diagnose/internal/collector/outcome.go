@@ -57,7 +57,7 @@ type Outcome struct {
 // time stays linear.
 const (
 	mostHistories, fewestHistories = 400, 3
-	searchBudget                   = 400_000 // objects times histories
+	searchBudget                   = 2_000_000 // of run.work
 )
 
 // Delete returns each object's outcome if root is deleted while the garbage collector runs.
@@ -89,7 +89,7 @@ func (w Snapshot) Delete(root int, policy Policy) []Outcome {
 		return outcomes
 	}
 	random := rand.New(rand.NewPCG(1, 1))
-	for n := range min(max(searchBudget/len(w), fewestHistories), mostHistories) {
+	for n, work := 0, 0; n < fewestHistories || n < mostHistories && work < searchBudget; n++ {
 		// Some histories are evenly shuffled. In others the newest task usually goes first, so that
 		// one branch runs far ahead of the rest.
 		r := history(w, func(pending int) int {
@@ -98,6 +98,7 @@ func (w Snapshot) Delete(root int, policy Policy) []Outcome {
 			}
 			return random.IntN(pending)
 		}, func(*run) {})
+		work += r.work + len(w)
 		for i := range w {
 			// Of several alternatives, a deletion is the one to tell.
 			if o, fate := &outcomes[i], r.fate(i); fate != o.Fate && (o.Other == o.Fate || fate == Deleted) {
@@ -136,7 +137,7 @@ func (r *run) waitsFor(i int) int {
 		}
 	}
 	for _, other := range slices.Concat(r.snapshot[i].Users, r.snapshot[i].Contents) {
-		if !r.objects[other].gone {
+		if !r.objects[other].gone && (r.objects[i].firstLeft == 0 || r.snapshot[other].First) {
 			return other
 		}
 	}

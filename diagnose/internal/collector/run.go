@@ -38,6 +38,8 @@ type Object struct {
 	// Contents are deleted with the object, which waits for them. Defines tells a CRD from a Namespace.
 	Contents []int
 	Defines  bool
+	// First marks a Pod whose Namespace deletes nothing else while it exists.
+	First bool
 }
 
 // Snapshot is a set of objects, which refer to each other by index.
@@ -51,6 +53,7 @@ type run struct {
 	objects  []state
 	tasks    []func()
 	pick     func(pending int) int
+	work     int // tasks run and references looked at
 }
 
 // shape is what all runs of a Snapshot share.
@@ -65,6 +68,8 @@ type state struct {
 	refs                                  []refState
 	gone, terminating, foreground, orphan bool
 	unmapped                              bool // its CRD is gone
+	queued                                bool // it waits to be examined
+	firstLeft                             int  // its contents that are deleted first, and still exist
 	dependents, blockers, awaited         int
 	foregroundDependents                  int
 	by                                    int // the object whose deletion led to this one's
@@ -94,6 +99,11 @@ func newRun(w Snapshot, s *shape, pick func(int) int) *run {
 		x := &r.objects[i]
 		x.terminating, x.foreground, x.orphan, x.by = o.Terminating, o.Foreground, o.Orphan, Outside
 		x.awaited, x.refs = len(o.Users)+len(o.Contents), make([]refState, len(o.Refs))
+		for _, content := range o.Contents {
+			if w[content].First {
+				x.firstLeft++
+			}
+		}
 		for j, ref := range o.Refs {
 			x.refs[j].blocking = ref.Blocking
 			r.count(i, j, +1)
@@ -112,13 +122,23 @@ func newRun(w Snapshot, s *shape, pick func(int) int) *run {
 
 func (r *run) later(task func()) { r.tasks = append(r.tasks, task) }
 
-func (r *run) examineLater(i int) { r.later(func() { r.examine(i) }) }
+// examineLater holds an object once, as a work queue does.
+func (r *run) examineLater(i int) {
+	if x := &r.objects[i]; !x.queued {
+		x.queued = true
+		r.later(func() {
+			x.queued = false
+			r.examine(i)
+		})
+	}
+}
 
 func (r *run) drain() {
 	for len(r.tasks) > 0 {
 		i := r.pick(len(r.tasks))
 		task := r.tasks[i]
 		r.tasks[i], r.tasks = r.tasks[0], r.tasks[1:]
+		r.work++
 		task()
 	}
 }
@@ -147,6 +167,7 @@ func (r *run) change(i int, edit func(*state)) {
 	if x.gone {
 		return
 	}
+	r.work += len(x.refs)
 	for j := range x.refs {
 		r.count(i, j, -1)
 	}
@@ -190,13 +211,7 @@ func (r *run) began(i int) {
 	if x.gone {
 		return
 	}
-	for _, content := range r.snapshot[i].Contents {
-		policy := Background
-		if r.snapshot[i].Defines {
-			policy = asMarked
-		}
-		r.later(func() { r.delete(content, policy, i) })
-	}
+	r.empty(i)
 	switch {
 	case x.orphan:
 		r.later(func() { r.orphanDependents(i) })
@@ -206,10 +221,28 @@ func (r *run) began(i int) {
 	}
 }
 
+// empty deletes the contents of a Namespace or CRD whose turn has come.
+func (r *run) empty(i int) {
+	policy := Background
+	if r.snapshot[i].Defines {
+		policy = asMarked
+	}
+	for _, content := range r.snapshot[i].Contents {
+		if r.snapshot[content].First || r.objects[i].firstLeft == 0 {
+			r.later(func() { r.delete(content, policy, i) })
+		}
+	}
+}
+
 func (r *run) went(i int) {
 	r.examineDependents(i)
 	for _, waiter := range r.shape.waiters[i] {
 		r.later(func() { r.change(waiter, func(x *state) { x.awaited-- }) })
+		if x := &r.objects[waiter]; r.snapshot[i].First && x.firstLeft > 0 {
+			if x.firstLeft--; x.firstLeft == 0 && x.terminating {
+				r.empty(waiter)
+			}
+		}
 	}
 	if r.snapshot[i].Defines {
 		r.later(func() {
@@ -273,10 +306,11 @@ func (r *run) examine(i int) {
 		return
 	}
 	refs, standings := r.standings(i)
-	var lost []int // the owners, by UID
+	r.work += len(x.refs)
+	lost, last := map[int]bool{}, Outside // the owners, by UID
 	for k, j := range refs {
-		if standings[k] == Dangling || standings[k] == Waiting {
-			lost = append(lost, r.snapshot[i].Refs[j].Owner)
+		if owner := r.snapshot[i].Refs[j].Owner; standings[k] == Dangling || standings[k] == Waiting {
+			lost[owner], last = true, max(last, owner)
 		}
 	}
 	switch Judge(standings) {
@@ -285,14 +319,14 @@ func (r *run) examine(i int) {
 			r.change(i, func(x *state) {
 				for k, j := range refs {
 					owner := r.snapshot[i].Refs[j].Owner
-					if standings[k] == Dangling || owner != Outside && slices.Contains(lost, owner) {
+					if standings[k] == Dangling || owner != Outside && lost[owner] {
 						x.refs[j].stripped = true
 					}
 				}
 			})
 		})
 	case Delete:
-		r.collect(i, slices.Contains(standings, Waiting), slices.Max(lost))
+		r.collect(i, slices.Contains(standings, Waiting), last)
 	}
 }
 

@@ -5,9 +5,8 @@ package controller
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/references"
@@ -43,6 +42,8 @@ type Trigger struct {
 	Event           string
 	OwnerType       string
 	MatchEveryOwner bool
+	// Refusal, if set, says why the controller's account may not watch the object.
+	Refusal string
 }
 
 // Simulate follows an event on n, reports what is wrong on its way, and returns its steps and requests.
@@ -52,7 +53,7 @@ func Simulate(ctx context.Context, p *analysis.Pass, n *graph.Node, trigger Trig
 	if err != nil {
 		return nil, nil, err
 	}
-	t := &eventTrace{pass: p, node: n, object: n.Object, event: trigger.Event, bypasses: newBypasses()}
+	t := &eventTrace{pass: p, node: n, object: n.Object, event: trigger.Event, refusal: trigger.Refusal, bypasses: newBypasses()}
 	if p.Wiring != nil {
 		if t.object, err = p.Read.Get(ctx, analysis.Need{What: n.String()}, source.KeyOf(n.Object), object.Full); err != nil {
 			return nil, nil, nil
@@ -61,8 +62,12 @@ func Simulate(ctx context.Context, p *analysis.Pass, n *graph.Node, trigger Trig
 	for _, w := range wirings {
 		t.follow(ctx, w)
 	}
-	if len(t.requests) == 0 && !t.uncertain {
-		p.Report(t.notSent(cmp.Or(t.stop, stop{remedy: setReference, why: "it has no ownerReferences, so Owns cannot map it to an owner. " +
+	if p.Wiring == nil && len(wirings) > 0 {
+		p.Facts.Notes = append(p.Facts.Notes, fmt.Sprintf("This assumes that the controller calls %s, with no predicate. "+
+			"A cluster does not show that. Give --wiring to describe its watches.", wirings[0].Watches[0]))
+	}
+	if len(t.requests) == 0 && !t.uncertain && t.refusal == "" {
+		p.Report(t.notSent(cmp.Or(t.stop, stop{remedy: mapToReaders(n.Type), unowned: true, why: "it has no ownerReferences, so Owns cannot map it to an owner. " +
 			"Only a controller of its own type gets the event (--owner-type " + n.Type.String() + ")"})))
 	}
 	p.Report(t.bypasses.findings()...)
@@ -73,7 +78,16 @@ func owning(owner, dependent *kinds.Type, everyOwner bool) *analysis.Wiring {
 	return &analysis.Wiring{For: owner, Watches: []analysis.Watch{{Method: analysis.Owns, Type: dependent, MatchEveryOwner: everyOwner}}}
 }
 
-// wiringsFor returns the described controller, or else one that Owns n for each kind of owner.
+func reconciling(t *kinds.Type) *analysis.Wiring {
+	return &analysis.Wiring{For: t, Watches: []analysis.Watch{{Method: analysis.For, Type: t}}}
+}
+
+// hasOwnController reports whether objects of t are as a rule reconciled for their own sake.
+func hasOwnController(t *kinds.Type) bool {
+	return t.Custom() || t.Group == "apps" || t.Group == "batch"
+}
+
+// wiringsFor returns the described controller, or else one that Owns n for each kind of owner, or else n's own.
 func wiringsFor(p *analysis.Pass, n *graph.Node, trigger Trigger) (wirings []*analysis.Wiring, err error) {
 	if p.Wiring != nil {
 		return []*analysis.Wiring{p.Wiring}, nil
@@ -85,11 +99,14 @@ func wiringsFor(p *analysis.Pass, n *graph.Node, trigger Trigger) (wirings []*an
 		}
 	}
 	if trigger.OwnerType == "" {
+		if wirings == nil && hasOwnController(n.Type) {
+			return []*analysis.Wiring{reconciling(n.Type)}, nil
+		}
 		return wirings, nil
 	}
 	t, err := p.Graph.Catalog.Parse(trigger.OwnerType)
 	if t == n.Type && !slices.ContainsFunc(wirings, func(w *analysis.Wiring) bool { return w.For == t }) {
-		return []*analysis.Wiring{{For: t, Watches: []analysis.Watch{{Method: analysis.For, Type: t}}}}, nil
+		return []*analysis.Wiring{reconciling(t)}, nil
 	}
 	return []*analysis.Wiring{owning(t, n.Type, trigger.MatchEveryOwner)}, err
 }
@@ -109,12 +126,25 @@ func traceAssumed(ctx context.Context, p *analysis.Pass) {
 	}
 }
 
-// traceWired follows an update of every watched object in scope.
+// manyWatched is the number of objects above which map functions first see only the objects that For
+// excludes, because the work grows with the product of the two.
+const manyWatched = 100
+
+// traceWired follows an update of every object in scope that is watched, or that should be.
 func traceWired(ctx context.Context, p *analysis.Pass) {
+	ownedBy := func(n *graph.Node, controls bool) bool {
+		return slices.ContainsFunc(n.References(), func(e graph.Edge) bool {
+			return e.State == graph.Found && e.Owner.Type == p.Wiring.For && (e.Controls() || !controls)
+		})
+	}
 	var watched []*graph.Node
 	for _, n := range p.Graph.Scope {
 		if slices.ContainsFunc(p.Wiring.Watches[1:], func(w analysis.Watch) bool { return w.Type == n.Type }) {
 			watched = append(watched, n)
+		} else if n.Type != p.Wiring.For && ownedBy(n, true) {
+			t := &eventTrace{pass: p, node: n, object: n.Object, event: Update}
+			t.follow(ctx, p.Wiring)
+			p.Report(t.notSent(t.stop))
 		}
 	}
 	slices.SortFunc(watched, graph.Compare)
@@ -124,49 +154,24 @@ func traceWired(ctx context.Context, p *analysis.Pass) {
 		if full == nil {
 			continue
 		}
-		t := &eventTrace{pass: p, node: n, object: full, event: Update, bypasses: bypasses}
-		t.follow(ctx, p.Wiring)
-		owned := slices.ContainsFunc(n.References(), func(e graph.Edge) bool { return e.State == graph.Found && e.Owner.Type == p.Wiring.For })
-		if owned && len(t.requests) == 0 && !t.uncertain && t.stop.why != "" && !t.stop.intended {
-			p.Report(t.notSent(t.stop))
+		follow := func(event string, onlyExcluded bool) *eventTrace {
+			t := &eventTrace{pass: p, node: n, object: full, event: event, bypasses: bypasses, onlyExcluded: onlyExcluded}
+			t.follow(ctx, p.Wiring)
+			return t
 		}
-		if t.stop.generation { // Its creation still passes.
-			(&eventTrace{pass: p, node: n, object: full, event: Create, bypasses: bypasses}).follow(ctx, p.Wiring)
+		owned := ownedBy(n, false)
+		for _, event := range []string{Update, Create} {
+			t := follow(event, len(watched) > manyWatched && !owned)
+			if t.onlyExcluded && len(t.requests) > 0 {
+				t = follow(event, false)
+			}
+			if event == Update && owned && len(t.requests) == 0 && !t.uncertain && t.stop.why != "" && !t.stop.intended {
+				p.Report(t.notSent(t.stop))
+			}
+			if !t.stop.generation { // Otherwise its creation still passes.
+				break
+			}
 		}
 	}
 	p.Report(bypasses.findings()...)
-}
-
-// readFull returns all of n, or nil. A sweep lists each type once.
-func readFull(ctx context.Context, p *analysis.Pass, n *graph.Node) *object.Object {
-	need := analysis.Need{What: "the events of " + n.Type.String()}
-	if p.Graph.Query.Named() {
-		o, _ := p.Read.Get(ctx, need, source.KeyOf(n.Object), object.Full)
-		return o
-	}
-	return listFull(ctx, p, need, n.Type, p.Graph.Query.Namespace).byKey[source.KeyOf(n.Object)]
-}
-
-// fullList is the objects of one type, as predicates and map functions see them.
-type fullList struct {
-	all   []*unstructured.Unstructured
-	byKey map[source.Key]*object.Object
-	err   error
-}
-
-type fullLists map[source.Key]fullList
-
-func listFull(ctx context.Context, p *analysis.Pass, need analysis.Need, t *kinds.Type, namespace string) fullList {
-	if !t.Namespaced {
-		namespace = ""
-	}
-	listing, err := p.Read.List(ctx, need, source.Selection{Type: t, Namespace: namespace, Depth: object.Full})
-	return analysis.Memo[fullLists](p, source.Key{Type: t, Namespace: namespace}, func() fullList {
-		l := fullList{byKey: map[source.Key]*object.Object{}, err: err}
-		for _, o := range listing.Objects {
-			u, err := o.Unstructured()
-			l.all, l.byKey[source.KeyOf(o)], l.err = append(l.all, u), o, cmp.Or(l.err, err)
-		}
-		return l
-	})
 }

@@ -14,7 +14,17 @@ import (
 // cacheIgnoresNamespace is the release from which a cached Get of a cluster-scoped kind finds it under any namespace.
 const cacheIgnoresNamespace = "v0.8.0"
 
-var setReference = analysis.CodeChange("Set a controller reference before you create it.", "err := controllerutil.SetControllerReference(\n\towner, dependent, r.Scheme)")
+// setReference is not safe: it would get an object deleted that a person or another controller made.
+var setReference = analysis.Remedy{
+	Title: "change the code", Risk: analysis.Deletes, Code: "err := controllerutil.SetControllerReference(\n\towner, dependent, r.Scheme)",
+	Summary: "Only if the controller creates this object, make its owner the controller. The object is then DELETED with that owner.",
+}
+
+// mapToReaders is the remedy for an object that a controller reads and does not own.
+func mapToReaders(t *kinds.Type) analysis.Remedy {
+	return analysis.CodeChange("If a controller only reads this object, map its events to the objects that name it.",
+		fmt.Sprintf("Watches(&%s{},\n\thandler.EnqueueRequestsFromMapFunc(mapFunc))", t.Kind))
+}
 
 // AddWatch is the remedy for a type that the controller does not watch.
 func AddWatch(t *kinds.Type) analysis.Remedy {
@@ -43,6 +53,9 @@ func (t *eventTrace) notSent(s stop) analysis.Finding {
 	}
 	if s.remedy.Summary != "" {
 		f.Remedies = []analysis.Remedy{s.remedy}
+	}
+	if s.unowned && t.watch.Method == analysis.Owns && !hasOwnController(t.node.Type) && !t.node.HasDependents() {
+		f.Remedies = append(f.Remedies, setReference)
 	}
 	return f
 }

@@ -37,6 +37,9 @@ type eventTrace struct {
 	object   *object.Object // node, read in full if there are predicates
 	event    string
 	bypasses *bypasses
+	refusal  string
+	// onlyExcluded shows map functions only the objects that the For predicate excludes.
+	onlyExcluded bool
 
 	wiring *analysis.Wiring
 	watch  analysis.Watch
@@ -52,6 +55,7 @@ type stop struct {
 	remedy     analysis.Remedy
 	intended   bool // the author's own predicate or map function
 	generation bool
+	unowned    bool
 }
 
 func (t *eventTrace) note(stage, result, detail string) {
@@ -79,7 +83,7 @@ func (t *eventTrace) follow(ctx context.Context, w *analysis.Wiring) {
 		if t.watch.Type != t.node.Type {
 			continue
 		}
-		if watched = true; !t.filter() || !t.mapper(ctx) {
+		if watched = true; !t.source() || !t.filter() || !t.mapper(ctx) {
 			continue
 		}
 		switch t.watch.Method {
@@ -98,6 +102,16 @@ func (t *eventTrace) follow(ctx context.Context, w *analysis.Wiring) {
 	}
 }
 
+// source says whether the controller gets the event at all.
+func (t *eventTrace) source() bool {
+	if t.refusal != "" {
+		t.halt("watch", stop{why: t.refusal})
+	} else if t.pass.Wiring == nil {
+		t.note("watch", unchecked, "assumed: the controller calls "+t.watch.String())
+	}
+	return t.refusal == ""
+}
+
 // filter applies the watch's predicates.
 func (t *eventTrace) filter() bool {
 	w := t.watch
@@ -111,7 +125,7 @@ func (t *eventTrace) filter() bool {
 	}
 	if w.Predicate == nil {
 		if !w.GenerationChanged || t.event != Update {
-			t.note("predicate", passed, "none applies")
+			t.note("predicate", passed, map[bool]string{true: "none is assumed", false: "none applies"}[t.pass.Wiring == nil])
 		}
 		return true
 	}
@@ -135,13 +149,14 @@ func evaluate(w analysis.Watch, event string, o *object.Object) (bool, error) {
 	return w.Predicate(event, u)
 }
 
-// hasGeneration goes by the type for a manifest, which may leave the field out.
+// hasGeneration goes by the type for a file, which may leave the field out.
 func hasGeneration(o *object.Object) bool {
 	if o.Generation > 0 || o.File == "" && o.Created != 0 {
 		return o.Generation > 0
 	}
-	return !slices.Contains([]string{"", "rbac.authorization.k8s.io", "coordination.k8s.io", "storage.k8s.io"}, o.Type.Group) ||
-		o.Type.Kind == "ReplicationController"
+	return o.Type.Kind == "ReplicationController" || !slices.Contains([]string{
+		"", "apiregistration.k8s.io", "autoscaling", "certificates.k8s.io", "coordination.k8s.io", "node.k8s.io", "rbac.authorization.k8s.io", "storage.k8s.io",
+	}, o.Type.Group)
 }
 
 // mapper stops the event if the controller's RESTMapper does not know either type.
@@ -159,7 +174,7 @@ func (t *eventTrace) mapper(ctx context.Context) bool {
 func (t *eventTrace) owners(ctx context.Context) {
 	owner := t.wiring.For
 	if len(t.node.Refs) == 0 {
-		t.halt("handler", stop{why: "it has no ownerReferences", remedy: setReference})
+		t.halt("handler", stop{why: "it has no ownerReferences", remedy: mapToReaders(t.node.Type), unowned: true})
 	}
 	ours := func(e graph.Edge) bool { return references.OwnerType(&e).GroupKind == owner.GroupKind }
 	hasOurs := slices.ContainsFunc(t.node.References(), ours)
@@ -203,6 +218,9 @@ func (t *eventTrace) scopeNote() string {
 func (t *eventTrace) mapFunction(ctx context.Context) {
 	what := fmt.Sprintf("the map function of %s on %s", t.watch, t.node)
 	candidates := listFull(ctx, t.pass, analysis.Need{What: what}, t.wiring.For, t.node.Namespace)
+	if t.onlyExcluded {
+		candidates.all = candidates.excluded
+	}
 	u, err := t.object.Unstructured()
 	var keys []types.NamespacedName
 	if err = cmp.Or(candidates.err, err); err == nil {

@@ -154,6 +154,11 @@ func (b blocker) finding(ctx context.Context, p *analysis.Pass, detail *object.O
 func (b blocker) finalizerFinding(ctx context.Context, p *analysis.Pass, detail *object.Object) analysis.Finding {
 	message := fmt.Sprintf("the finalizer %s has not been removed. %s", text.Clip(b.finalizer), whoRemoves(b.finalizer, detail))
 	first := analysis.Advice("check the controller", "Check that this controller runs. If it does, its log says why the cleanup fails.")
+	if b.finalizer == pvProtection {
+		if f, bound := boundVolume(ctx, p, b.node); bound {
+			return f
+		}
+	}
 	if b.finalizer == pvcProtection {
 		switch m := mountsOf(ctx, p, b.node); {
 		case m.scheduled != nil:

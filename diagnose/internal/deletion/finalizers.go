@@ -18,6 +18,7 @@ import (
 
 const (
 	pvcProtection = "kubernetes.io/pvc-protection"
+	pvProtection  = "kubernetes.io/pv-protection"
 	crdCleanup    = "customresourcecleanup.apiextensions.k8s.io"
 )
 
@@ -31,7 +32,7 @@ const controllerManager = "kube-controller-manager"
 
 var builtinFinalizers = map[string]builtinFinalizer{
 	pvcProtection:                                         {controllerManager, "no Pod uses the PVC", true},
-	"kubernetes.io/pv-protection":                         {controllerManager, "no PVC is bound to the volume", false},
+	pvProtection:                                          {controllerManager, "no PVC is bound to the volume", false},
 	"kubernetes.io/pv-controller":                         {controllerManager, "the storage is deleted", false},
 	"kubernetes.io/vac-protection":                        {controllerManager, "no volume uses the class", false},
 	"batch.kubernetes.io/job-tracking":                    {controllerManager, "its Job controller has counted the Pod", true},
@@ -67,10 +68,20 @@ func whoRemoves(finalizer string, detail *object.Object) string {
 	if builtin, ok := builtinFinalizers[finalizer]; ok {
 		return builtin.remover + " removes it when " + builtin.when + "."
 	}
+	if detail != nil && object.IsApplier(detail.Managers[finalizer]) {
+		return fmt.Sprintf("It came from a manifest that %q applied, so only a controller that knows this finalizer removes it.", text.Clip(detail.Managers[finalizer]))
+	}
 	if detail != nil && detail.Managers[finalizer] != "" {
 		return fmt.Sprintf("The field manager %q added it, and should remove it.", text.Clip(detail.Managers[finalizer]))
 	}
 	return "The controller that added it should remove it."
+}
+
+// losses are what follows the removal of a finalizer that protects something.
+var losses = map[string]string{
+	metav1.FinalizerOrphanDependents: "The garbage collector then DELETES the dependents that were to be kept.",
+	pvcProtection:                    "The PVC is then DELETED, even if a Pod uses it, and its volume may be too.",
+	pvProtection:                     "The volume is then DELETED from the cluster, and its PVC is lost.",
 }
 
 // removeFinalizer is the last resort. It removes that one finalizer, and fails if it has moved.
@@ -78,6 +89,9 @@ func removeFinalizer(ctx context.Context, p *analysis.Pass, n *graph.Node, final
 	r := analysis.Remedy{
 		Title: "remove the finalizer", Risk: analysis.SkipsCleanup,
 		Summary: fmt.Sprintf("As a last resort, remove the finalizer %s. %s", text.Clip(finalizer), skipped),
+	}
+	if loss := losses[finalizer]; loss != "" {
+		r.Risk, r.Summary = analysis.Deletes, fmt.Sprintf("As a last resort, remove the finalizer %s. %s", finalizer, loss)
 	}
 	verb, list, index := analysis.Patch, "/metadata/finalizers", slices.Index(n.Finalizers, finalizer)
 	if index < 0 { // The server ignores a plain patch of this field.

@@ -30,6 +30,7 @@ func Preview(ctx context.Context, p *analysis.Pass, root *graph.Node, policy col
 	}
 	nodes, below := affectedBy(p.Graph, root)
 	snapshot, index := references.Snapshot(nodes)
+	ordered := slices.ContainsFunc(nodes, isNamespace) && deletesPodsFirst(ctx, p)
 	s := simulation{pass: p, nodes: nodes, holds: make([]string, len(nodes))}
 	for i, n := range nodes {
 		s.hold(ctx, &snapshot[i], i, index)
@@ -39,6 +40,7 @@ func Preview(ctx context.Context, p *analysis.Pass, root *graph.Node, policy col
 			}
 		}
 		snapshot[i].Defines = n.Type.GroupKind == kinds.CRD
+		snapshot[i].First = n.Type.GroupKind == kinds.Pod && ordered
 	}
 	s.outcomes = snapshot.Delete(0, policy)
 	for i, o := range s.outcomes {
@@ -47,6 +49,17 @@ func Preview(ctx context.Context, p *analysis.Pass, root *graph.Node, policy col
 		}
 	}
 	return outcomes
+}
+
+func isNamespace(n *graph.Node) bool { return n.Type.GroupKind == kinds.Namespace }
+
+// deletesPodsFirst reports whether OrderedNamespaceDeletion is on by default. Files are taken to be recent.
+func deletesPodsFirst(ctx context.Context, p *analysis.Pass) bool {
+	if ask := p.Read.Info().Version; ask != nil {
+		v := ask(ctx)
+		return v == nil || v.Minor() >= 33
+	}
+	return true
 }
 
 // affectedBy returns root and what is below it, which are the first below nodes, and then whatever
@@ -101,7 +114,8 @@ func (s *simulation) hold(ctx context.Context, o *collector.Object, i int, index
 	if lasting != nil {
 		s.holds[i] = "waits for the finalizer " + text.Clip(text.List(lasting, 2))
 	}
-	if n.HasFinalizer(pvcProtection) {
+	// Unless it is the target, an ephemeral volume is deleted because its Pod is, which then releases it.
+	if n.HasFinalizer(pvcProtection) && (i == 0 || !mountsOf(ctx, s.pass, n).ephemeral) {
 		for _, pod := range mountsOf(ctx, s.pass, n).scheduled {
 			if at, ok := index[s.pass.Graph.Find(pod.UID)]; ok {
 				o.Users = append(o.Users, at)
@@ -129,7 +143,7 @@ func (s *simulation) describe(i int, index map[*graph.Node]int) Outcome {
 	if out.Racy {
 		out.Reason += "; may instead be " + fateWord(o.Other)
 	}
-	precious := n.Type.GroupKind == kinds.PVC || n.Type.GroupKind == kinds.Secret || n.Type.Group == "" && n.Type.Kind == "PersistentVolume"
+	precious := n.Type.GroupKind == kinds.PVC || n.Type.GroupKind == kinds.Secret || n.Type.GroupKind == kinds.PV
 	out.LosesData = precious && (o.Fate == collector.Held || slices.Contains([]collector.Fate{o.Fate, o.Other, o.Eventually}, collector.Deleted))
 	return out
 }
@@ -151,6 +165,8 @@ func (s *simulation) reason(i int, index map[*graph.Node]int) string {
 		return "deleted with " + s.nodes[o.By].String()
 	case o.Fate == collector.Deleted:
 		return "its owner " + s.nodes[o.By].String() + " is deleted"
+	case isNamespace(s.nodes[0]) && n.Namespace == s.nodes[0].Name && s.outcomes[0].WaitsFor != collector.Outside:
+		return "the Namespace first waits for " + s.nodes[s.outcomes[0].WaitsFor].String()
 	case len(o.Remaining) == 0 && len(n.Refs) > 0:
 		return "orphaned: its reference is removed"
 	}

@@ -179,6 +179,9 @@ func (s *search) follow(ctx context.Context, from *wait, n *graph.Node) {
 	w.open = true
 	defer func() { w.open = false }()
 	own := ownFinalizers(ctx, s.pass, n)
+	if slices.Contains(own, pvProtection) { // The other finalizers of Kubernetes wait for the same PVC.
+		own = slices.DeleteFunc(own, func(name string) bool { return name != pvProtection && builtinFinalizers[name].remover != "" })
+	}
 	inGrace := n.Type.GroupKind == kinds.Pod && n.Deleted > s.pass.Now.Unix()
 	for _, finalizer := range own {
 		if !inGrace && (finalizer != pvcProtection || !s.followUsers(ctx, w)) {
@@ -215,9 +218,24 @@ func (s *search) followUsers(ctx context.Context, w *wait) bool {
 		return false
 	}
 	for _, pod := range users {
-		s.follow(ctx, w, cmp.Or(s.pass.Graph.Find(pod.UID), &graph.Node{Object: pod}))
+		n := cmp.Or(s.pass.Graph.Find(pod.UID), &graph.Node{Object: pod})
+		if i := slices.IndexFunc(w.node.References(), func(e graph.Edge) bool { return e.Owner == n }); i >= 0 && s.visited[n] != nil && s.visited[n].open {
+			s.closeCycle(ctx, s.visited[n], &w.node.Owners[i])
+		}
+		s.follow(ctx, w, n)
 	}
 	return len(users) > 0
+}
+
+// closeCycle reports an owner and a dependent that wait for each other. A Pod's ephemeral volume only
+// seems to: it is released when the kubelet has stopped the containers.
+func (s *search) closeCycle(ctx context.Context, owner *wait, e *graph.Edge) {
+	switch {
+	case e.Dependent.Type.GroupKind != kinds.PVC || !mountsOf(ctx, s.pass, e.Dependent).ephemeral:
+		s.found(blocker{wait: owner, obstacle: waitingCycle, edge: e})
+	case owner.node.Deleted <= s.pass.Now.Unix():
+		s.found(blocker{wait: owner, obstacle: heldByKubelet})
+	}
 }
 
 func (s *search) followDependents(ctx context.Context, w *wait) {
@@ -237,7 +255,7 @@ func (s *search) followDependents(ctx context.Context, w *wait) {
 		}
 		switch seen := s.visited[d]; {
 		case seen != nil && seen.open:
-			s.found(blocker{wait: w, obstacle: waitingCycle, edge: e})
+			s.closeCycle(ctx, w, e)
 		case d.Terminating():
 			s.follow(ctx, w, d)
 		case has(graph.Unresolvable):

@@ -82,10 +82,15 @@ func (c Check) findings(ctx context.Context, p *analysis.Pass) (findings []analy
 		}
 	}
 	// kube-controller-manager watches under its own identity, not under each controller's.
-	if unwatched != nil && c.Severity == "" && c.Subject.User != access.StatefulSetController().User {
+	if unwatched != nil && (c.Severity == "" || c.node == nil) && c.Subject.User != access.StatefulSetController().User {
 		findings = append(findings, c.Denied(ctx, p, access.ForWatch, unwatched))
 	}
 	return findings
+}
+
+// Unwatchable returns a finding if the attempt's subject may not list and watch t in a namespace.
+func Unwatchable(ctx context.Context, p *analysis.Pass, a Attempt, t *kinds.Type, namespace string) []analysis.Finding {
+	return Check{a, p.Read.Access.CheckWatch(ctx, a.Subject, t, namespace)}.findings(ctx, p)
 }
 
 // Describe words permissions that differ only in their verb.

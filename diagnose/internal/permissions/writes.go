@@ -3,6 +3,7 @@ package permissions
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
+	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
 // Write is diagnose.Write.
@@ -41,7 +43,33 @@ func Explain(ctx context.Context, p *analysis.Pass, w Write) (checks []Check, er
 		p.Report(references.Findings(p, c.refusedEdges())...)
 	}
 	p.Report(checkSubject(ctx, p)...)
+	if !slices.ContainsFunc(checks, func(c Check) bool { return len(c.Needs) > 0 }) {
+		p.Unchecked("", "the permissions of "+p.Subject.String(), errors.New("no owner reference was found that it writes, and no custom "+
+			"resource whose status it may update. To test a write that has not happened, give --owner and --dependent"))
+	}
+	noteApply(ctx, p, checks)
 	return checks, nil
+}
+
+// noteApply says where a create is allowed, but a server-side apply is not.
+func noteApply(ctx context.Context, p *analysis.Pass, checks []Check) {
+	var resources []string
+	for _, c := range checks {
+		if len(c.Needs) == 0 || c.Needs[0].Verb != "create" || c.Needs[0].Verdict != access.Allowed || c.Subject.User != p.Subject.User {
+			continue
+		}
+		patch := c.Needs[0].Permission
+		patch.Verb, patch.Name = "patch", c.Write.Name
+		if slices.Contains(resources, patch.Resource) {
+			continue
+		}
+		if allowed, err := p.Read.Access.Allowed(ctx, c.Subject, patch); !allowed && err == nil {
+			resources = append(resources, patch.Resource)
+		}
+	}
+	if resources != nil {
+		p.Facts.Notes = append(p.Facts.Notes, fmt.Sprintf("It may create %s, but not patch them. Server-side apply needs patch, even to create an object.", text.List(resources, 5)))
+	}
 }
 
 // refusedEdges returns the references that stop the write: they do not map, or fail validation.

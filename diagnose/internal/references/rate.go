@@ -41,10 +41,36 @@ func rate(p *analysis.Pass, n *graph.Node, edits []edit) analysis.Remedy {
 	case slices.ContainsFunc(edits, edit.inTemplate):
 		r.Summary += " volumeClaimTemplates cannot be changed, so this saves the StatefulSet to a file and recreates it. Its Pods and PVCs stay."
 		r.Title, r.Action = "recreate it", action(analysis.Recreate, n, edits, owners)
+		if harm := harmOfRecreating(p, n); harm != "" {
+			r.Risk, r.Summary = analysis.Deletes, r.Summary+" "+harm
+		}
 	default:
 		r.Action = action(analysis.Patch, n, edits, owners)
 	}
 	return r
+}
+
+// harmOfRecreating says what else the deletion of n, with its dependents orphaned, would set off.
+func harmOfRecreating(p *analysis.Pass, n *graph.Node) string {
+	if n.Terminating() {
+		return "But it is already being DELETED, and the command may fail halfway."
+	}
+	if len(n.Finalizers) > 0 {
+		return fmt.Sprintf("But the deletion starts the cleanup of the finalizer %s, which may DELETE data, and waits for it.", text.Clip(text.List(n.Finalizers, 2)))
+	}
+	for _, e := range n.SortedDependents() {
+		if d := e.Dependent; e.Template() != nil && d != n {
+			return fmt.Sprintf("But the volumeClaimTemplates of %s keep its old UID, so the garbage collector DELETES each new PVC of those.", d)
+		} else if e.Template() == nil && len(d.Refs) > 1 && mayBeDeleted(p, d, ownersAfter(d, []edit{{edge: e}})) {
+			return fmt.Sprintf("But %s then has only owners that may be deleted, so the garbage collector may DELETE it.", d)
+		}
+	}
+	return ""
+}
+
+// mayBeRecreated reports whether a remedy gives n a new UID.
+func mayBeRecreated(n *graph.Node) bool {
+	return n.Stored() && slices.ContainsFunc(n.Owners[len(n.References()):], func(e graph.Edge) bool { return Faulty(&e) })
 }
 
 // ownerAfter is a reference as the garbage collector will find it.
@@ -96,6 +122,8 @@ func whyDeleted(n *graph.Node, owners []ownerAfter) string {
 		return "The owner does not exist, so the garbage collector then DELETES the object."
 	case owner.Terminating():
 		return "The owner is being deleted, so the garbage collector then DELETES the object."
+	case mayBeRecreated(owner):
+		return "The owner gets a new UID when its own fault is fixed, and the garbage collector then DELETES the object. Fix the owner first, and diagnose again."
 	}
 	return "The owner may itself be deleted: an owner above it is missing, is being deleted, or could not be read. The garbage collector then DELETES the object."
 }

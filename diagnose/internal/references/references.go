@@ -41,7 +41,7 @@ func run(_ context.Context, p *analysis.Pass) error {
 // background deletion looks.
 func Faulty(e *graph.Edge) bool {
 	ownerDeleted := e.State == graph.Missing || e.State == graph.Recreated
-	return e.State.Broken() && (!ownerDeleted || !e.Dependent.Terminating())
+	return e.State.Broken() && (!ownerDeleted || !e.Dependent.Terminating() || e.Dependent.Planned)
 }
 
 // FaultyEdges returns the edges of n that are [Faulty].
@@ -110,6 +110,13 @@ func fromEvent(e graph.NamespaceEvent) analysis.Finding {
 	if f.Object = o; o.Namespace == "" {
 		f.Rule, f.Collector = analysis.OwnerScope, analysis.Does("never deletes such an object, so something else did")
 		f.Message = fmt.Sprintf("an Event from the garbage collector says that it was cluster-scoped and its owner %s was namespaced", e.Owner)
+	}
+	if e.Unseen {
+		f.Summary, f.Cause = o.String()+" has had an owner outside its namespace", "unseen "+o.Kind
+		f.Message += ". Whether the object still exists could not be checked"
+		if o.Namespace == "" {
+			f.Summary, f.Collector = o.String()+" has had a namespaced owner", NeverDeletes
+		}
 	}
 	return f
 }

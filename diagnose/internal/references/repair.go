@@ -59,13 +59,14 @@ func Removal(p *analysis.Pass, edges ...*graph.Edge) analysis.Remedy {
 	return rate(p, edges[0].Dependent, edits)
 }
 
-// repairOwner returns the object that a faulty reference can be pointed at, or nil.
+// repairOwner returns the object that a faulty reference can be pointed at, or nil. A StatefulSet
+// cannot be that for its own volumeClaimTemplates, because it gets a new UID when they are changed.
 func repairOwner(e *graph.Edge) *graph.Node {
 	owner := e.Namesake
 	if e.Owner != nil && e.Dependent.CanReach(e.Owner) {
 		owner = e.Owner
 	}
-	if owner == nil || owner == e.Dependent && e.Template() == nil || owner.IsNew() || e.State == graph.Invalid {
+	if owner == nil || owner == e.Dependent || owner.IsNew() || e.State == graph.Invalid {
 		return nil
 	}
 	return owner

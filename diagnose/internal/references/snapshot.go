@@ -66,7 +66,7 @@ func atRisk(p *analysis.Pass, owner *graph.Node) bool {
 	snapshot, index := Snapshot(above)
 	dying := analysis.Memo[terminatingTypes](p, p.Graph, p.Graph.TerminatingTypes)
 	for i, n := range above {
-		snapshot[i].Terminating = n.Terminating() || dying[n.Type]
+		snapshot[i].Terminating = n.Terminating() || dying[n.Type] || mayBeRecreated(n)
 		for j := range snapshot[i].Refs {
 			ref, next := &snapshot[i].Refs[j], worstOwner(&n.Owners[j])
 			ref.Owner, ref.Standing = collector.Outside, collector.Solid

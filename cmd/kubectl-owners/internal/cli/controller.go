@@ -53,6 +53,9 @@ func (f *controllerFlags) options(a *app) (opts diagnose.Options, err error) {
 	return opts, nil
 }
 
+// describesInside reports whether a flag asks for checks on objects that no log points to.
+func (f *controllerFlags) describesInside() bool { return f.wiringPath != "" || f.mapper == "static" }
+
 // depth is how much of each object in a file to keep: expressions may read any field.
 func (f *controllerFlags) depth() object.Depth {
 	if f.wiringPath != "" {

@@ -60,5 +60,5 @@ func (f *deleteFlags) run(ctx context.Context, a *app, args []string) error {
 	if err != nil {
 		return err
 	}
-	return f.output.print(a.Out, report, render.Deletion(f.cascade))
+	return f.output.print(a, report, render.Deletion(f.cascade))
 }

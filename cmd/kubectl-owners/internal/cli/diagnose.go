@@ -94,9 +94,16 @@ func (f *diagnoseFlags) run(ctx context.Context, a *app, args []string) error {
 		return err
 	}
 	q := in.query
-	q.Targets, q.Selector, q.Direction, q.NoSweep = targets, selector, direction(f.direction), q.NoSweep || f.logs != nil
+	q.Targets, q.Selector, q.Direction, q.NoSweep = targets, selector, direction(f.direction), q.NoSweep || f.logs != nil && !f.controller.describesInside()
 	if len(targets) == 0 && selector == nil {
 		q.Objects = in.manifests
+		logsOnly := q.NoSweep && len(q.Objects) == 0 && f.logs != nil
+		a.unusedIf(len(q.Objects) == 0, f.input.flags, "there is no target", "direction")
+		a.unusedIf(logsOnly, f.input.flags, "only what the log points to is checked. Leave out --logs to check the objects",
+			"all-namespaces", "resources", "api-groups")
+		if logsOnly && len(f.input.files) > 0 {
+			a.notes = append(a.notes, "Of the files, only what the log points to was checked. Leave out --logs to check every object.")
+		}
 	}
 	g, err := in.load(ctx, q)
 	if err != nil {
@@ -111,7 +118,7 @@ func (f *diagnoseFlags) run(ctx context.Context, a *app, args []string) error {
 	if err != nil {
 		return err
 	}
-	return f.output.print(a.Out, report, render.Diagnosis)
+	return f.output.print(a, report, render.Diagnosis)
 }
 
 func (f *diagnoseFlags) check() error {

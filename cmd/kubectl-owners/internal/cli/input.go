@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/kubectl-owners/kubectl-owners/cmd/kubectl-owners/internal/dump"
 	"github.com/kubectl-owners/kubectl-owners/internal/cluster"
@@ -31,17 +32,20 @@ type inputFlags struct {
 	filter         kinds.Filter
 	// home is the namespace of --local manifests that name none, if -n gives none either.
 	home string
+
+	flags *pflag.FlagSet
 }
 
 func (f *inputFlags) add(a *app, cmd *cobra.Command) {
 	a.inputs[cmd] = f
 	flags := cmd.Flags()
+	f.flags = flags
 	flags.StringSliceVarP(&f.files, "filename", "f", nil, "Manifests or dumps: a file, a folder or - for standard input. Read as if applied to the cluster, unless --local")
 	flags.BoolVarP(&f.recursive, "recursive", "R", false, "Also read the folders inside those of -f")
 	flags.BoolVar(&f.local, "local", false, "Use only the files; read no kubeconfig and contact no cluster")
 	flags.BoolVar(&f.assumeComplete, "assume-complete", false, "With --local: what is not in the files does not exist")
 	flags.BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "Look in all namespaces")
-	flags.IntVar(&f.chunkSize, "chunk-size", cluster.DefaultChunkSize, "Most objects to ask for in one request; 0 for no limit")
+	flags.IntVar(&f.chunkSize, "chunk-size", cluster.DefaultChunkSize, "Most objects to ask for in one request; 0 for no limit. Before Kubernetes 1.31, the default is 500")
 	flags.StringSliceVar(&f.filter.Resources, "resources", nil, "List only these types; takes globs, and ! to exclude")
 	flags.StringSliceVar(&f.filter.Groups, "api-groups", nil, "List only these API groups (core for the group with no name); takes globs, and ! to exclude")
 }
@@ -64,12 +68,15 @@ func (f *inputFlags) open(ctx context.Context, a *app, depth object.Depth) (*inp
 	case f.chunkSize < 0:
 		return nil, errors.New("--chunk-size must not be negative")
 	}
+	a.unusedIf(len(f.files) == 0, f.flags, "there is no -f", "recursive")
+	a.unusedIf(f.local, f.flags, "--local contacts no cluster", "chunk-size", "request-timeout")
 	reading := a.startProgress("reading files", spinnerFor(f.files...))
 	files, err := dump.Read(f.files, dump.Options{Recursive: f.recursive, Stdin: a.In, Depth: depth})
 	reading.stop()
 	if err != nil {
 		return nil, err
 	}
+	a.notes = append(a.notes, files.Notes...)
 	in := &input{app: a, query: graph.Query{Namespace: *a.config.Namespace, Filter: f.filter}}
 	if f.local {
 		in.source, err = source.NewFiles(files, source.FilesOptions{Namespace: cmp.Or(in.query.Namespace, f.home), Complete: f.assumeComplete})
@@ -94,7 +101,9 @@ func (f *inputFlags) connect(ctx context.Context, a *app, in *input, files sourc
 	if err != nil {
 		return err
 	}
-	client.ChunkSize, in.source = f.chunkSize, client
+	if in.source = client; f.flags.Changed("chunk-size") {
+		client.ChunkSize = f.chunkSize
+	}
 	if len(f.files) == 0 {
 		return nil
 	}

@@ -49,7 +49,9 @@ func (f *outputFlags) style(out io.Writer) render.Style {
 }
 
 // print writes the report, with text as its form for people, and returns the exit code as an error.
-func (f *outputFlags) print(out io.Writer, report *diagnose.Report, text func(io.Writer, *diagnose.Report, render.Style) error) error {
+func (f *outputFlags) print(a *app, report *diagnose.Report, text func(io.Writer, *diagnose.Report, render.Style) error) error {
+	out := a.Out
+	report.Notes = append(report.Notes, a.notes...)
 	var err error
 	switch f.format {
 	case "json":

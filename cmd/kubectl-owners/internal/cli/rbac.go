@@ -168,5 +168,5 @@ func (f *rbacFlags) run(ctx context.Context, a *app, args []string) error {
 	if err != nil {
 		return err
 	}
-	return f.output.print(a.Out, report, render.Permissions(scope))
+	return f.output.print(a, report, render.Permissions(scope))
 }

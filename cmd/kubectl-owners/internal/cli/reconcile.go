@@ -74,5 +74,5 @@ func (f *reconcileFlags) run(ctx context.Context, a *app, args []string) error {
 	if err != nil {
 		return err
 	}
-	return f.output.print(a.Out, report, render.Reconcile(f.event))
+	return f.output.print(a, report, render.Reconcile(f.event))
 }

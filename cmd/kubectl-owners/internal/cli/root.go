@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
@@ -32,6 +33,17 @@ type app struct {
 	kuberc    string
 	verbosity int
 	inputs    map[*cobra.Command]*inputFlags // for completion
+	// notes are about the command line and its files. They go into the report.
+	notes []string
+}
+
+// unusedIf tells the user of each given flag that has no effect.
+func (a *app) unusedIf(unused bool, flags *pflag.FlagSet, why string, names ...string) {
+	for _, name := range names {
+		if unused && flags.Changed(name) {
+			a.notes = append(a.notes, fmt.Sprintf("--%s was not used, because %s.", name, why))
+		}
+	}
 }
 
 // Run runs a command line, whose first word is the program's name, and returns the exit code.

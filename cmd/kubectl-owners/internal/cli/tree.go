@@ -70,6 +70,7 @@ func (f *treeFlags) run(ctx context.Context, a *app, args []string) error {
 	if err != nil {
 		return err
 	}
+	t.Notes = a.notes
 	switch f.output.format {
 	case "json":
 		err = render.JSON(a.Out, t)

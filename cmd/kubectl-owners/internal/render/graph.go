@@ -90,6 +90,7 @@ func (p *page) graph(targets []diagnose.Object, references []diagnose.Reference)
 	}
 	p.section()
 	p.table(rows)
+	p.wrap(nil, faint("A request is sent only if the owner's controller watches that type."))
 }
 
 func requestCell(r diagnose.Reference) cell {

@@ -18,10 +18,10 @@ func Permissions(scope string) func(io.Writer, *diagnose.Report, Style) error {
 	return func(w io.Writer, r *diagnose.Report, style Style) error {
 		p := newPage(w, style)
 		groups := p.fold(r.Findings)
-		p.verdict(r, groups, strings.TrimSpace("in "+text.Count(len(r.Permissions), "check")+" "+scope))
-		if len(r.Permissions)+len(r.Unchecked) == 0 {
-			p.wrap(nil, yellow("No reference was found that the subject writes. To test a write that has not happened, give --owner and --dependent. "+
-				"A ServiceAccount is named with --serviceaccount NS:NAME."))
+		if len(r.Permissions)+len(groups) == 0 {
+			p.wrap(nil, yellow(strings.TrimSpace("No permission was checked "+scope)+"."))
+		} else {
+			p.verdict(r, groups, strings.TrimSpace("in "+text.Count(len(r.Permissions), "check")+" "+scope))
 		}
 		p.wrap(nil, plain("OwnerReferencesPermissionEnforcement "+map[string]string{
 			"on": "is on in this cluster.", "off": "is off in this cluster. These answers are for a cluster that has it on.",

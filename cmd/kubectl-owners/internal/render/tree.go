@@ -74,6 +74,7 @@ func Tree(w io.Writer, t *tree.Tree, columns Columns, style Style) error {
 		rows = append(rows, row{all, joinNonEmpty(note, "; ")})
 	}
 	p.table(p.withHeader(rows, append(header, "NOTES")...))
+	p.notes(t.Notes)
 	p.unchecked(t.Unchecked)
 	return p.flush()
 }

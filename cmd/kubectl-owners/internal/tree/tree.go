@@ -20,6 +20,7 @@ type Tree struct {
 	// Findings is always empty: it is there so that every command's JSON has the same core.
 	Findings  []diagnose.Finding   `json:"findings"`
 	Unchecked []diagnose.Unchecked `json:"unchecked"`
+	Notes     []string             `json:"notes,omitempty"`
 	// Nodes start with the target.
 	Nodes []Node `json:"nodes"`
 	Edges []Edge `json:"edges"`

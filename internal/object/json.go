@@ -30,6 +30,7 @@ type Document struct {
 	Invalid error
 	Line    int
 
+	Wraps    bool // it has a member "object", as a watch event does
 	IsList   bool // it has items, or is an array
 	Items    []*Document
 	Continue string
@@ -107,6 +108,8 @@ func (d *Decoder) member(in *jsontext.Decoder, doc *Document, name string, body 
 		return body, err
 	case name == "items" && next == '[':
 		return body, d.items(in, doc)
+	case name == "object" && next == '{':
+		doc.Wraps = true
 	case name == "items" && next == 'n':
 		doc.IsList = true
 	case name == "metadata":

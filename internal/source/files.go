@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -24,6 +25,8 @@ type Dump struct {
 	// Covered holds the whole lists.
 	Covered map[Scope]bool
 	Gaps    []Gap
+	// Logs open the Pod logs in the files. One with no container holds those of all.
+	Logs map[Log]func(read func(io.Reader) error) error
 	// Notes are sentences about files that were left out.
 	Notes []string
 }

@@ -19,6 +19,9 @@ import (
 // ErrAbsent is proof that an object does not exist. Every other error means "could not look".
 var ErrAbsent = errors.New("not found")
 
+// ErrPart marks the failure to read one file of a folder or an archive, which does not stop the rest.
+var ErrPart = errors.New("it could not be read")
+
 // Source is a cluster or a dump. Implementations are safe for concurrent use.
 type Source interface {
 	Catalog(ctx context.Context) (*kinds.Catalog, error)
@@ -89,6 +92,12 @@ type Review struct {
 	// As and Groups are impersonated if As is set.
 	As     string
 	Groups []string
+}
+
+// Log names the log of a container.
+type Log struct {
+	Namespace, Pod, Container string
+	Previous                  bool
 }
 
 // Gap is something that could not be checked.

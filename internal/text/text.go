@@ -3,6 +3,7 @@ package text
 
 import (
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -83,4 +84,19 @@ func Sentence(s string) string {
 		s = strings.ToUpper(s[:1]) + s[1:]
 	}
 	return strings.TrimSuffix(s, ".") + "."
+}
+
+// secretive matches what may be a credential in a message: the data of a Secret with all that follows
+// it, a value with a telling name, and the password in a URL.
+var secretive = regexp.MustCompile(`(?is)(\b(?:string)?data\\*"?\s*[:=]\s*\\*"?(?:map\[|\{)).*` +
+	`|((?:password|passwd|token|secret[_-]?key|api[_-]?key)\\*"?(?:=|\\*":)\s*\\*"?|Bearer )[^\s"\\,&]+|(://[^/\s:@]+:)[^/\s@]+\b(@)`)
+
+// Quote returns a message of another program in quotes: on one line, shortened, and without credentials.
+func Quote(message string) string {
+	message = secretive.ReplaceAllString(strings.Join(strings.Fields(message), " "), "$1$2$3***$4")
+	const head, tail = 250, 250 // A wrapped error has its cause at the end.
+	if len(message) > head+tail {
+		message = ClipTo(message, head) + strings.ToValidUTF8(message[len(message)-tail:], "")
+	}
+	return `"` + strings.ReplaceAll(message, `"`, "'") + `"`
 }

@@ -52,6 +52,8 @@ func standIn(b *testing.B, objects int) *httptest.Server {
 		switch r.URL.Path {
 		case "/api":
 			_, _ = fmt.Fprint(w, `{"versions":["v1"]}`)
+		case "/version":
+			_, _ = fmt.Fprint(w, `{"gitVersion":"v1.34.0"}`)
 		case "/apis":
 			_, _ = fmt.Fprint(w, `{}`)
 		case "/api/v1":

@@ -6,11 +6,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose"
 	"github.com/kubectl-owners/kubectl-owners/ownergraph"
@@ -196,6 +198,11 @@ func TestPreviewOfContainersAndClaims(t *testing.T) {
 	c.Create(t, lab.Held(lab.ConfigMap("stuck", "guarded"), "example.com/keep"))
 	preview(stuck, background, "guarded=held stuck=held")
 
+	ordered := c.Create(t, lab.New("v1", "Namespace", "", "ordered"))
+	c.Create(t, lab.Held(podUsing("ordered", "first", "none"), "example.com/keep"))
+	c.Create(t, lab.ConfigMap("ordered", "later"))
+	preview(ordered, background, "first=held later="+map[bool]string{true: "kept", false: "deleted"}[c.AtLeast("1.33")]+" ordered=held")
+
 	c.Create(t, lab.ConfigMap("default", "part", lab.Ref(c.Create(t, lab.New(shop+"/v1", "Widget", "default", "w")))))
 	crd := func(name string) *lab.Object {
 		return lab.New("apiextensions.k8s.io/v1", "CustomResourceDefinition", "", name)
@@ -217,4 +224,29 @@ func TestPreviewOfContainersAndClaims(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestEphemeralVolume(t *testing.T) {
+	t.Parallel()
+	c := lab.Start(t, lab.Options{})
+	if !c.AtLeast("1.23") {
+		t.Log("ephemeral volumes are not stable before Kubernetes 1.23")
+		return
+	}
+	c.StartControllers(t, "ephemeral-volume", "pvc-protection")
+	pod := c.Create(t, lab.With(lab.New("v1", "Pod", "default", "web"), `spec: {nodeName: lost, terminationGracePeriodSeconds: 1,
+  containers: [{name: main, image: example.com/app}], volumes: [{name: tmp, ephemeral: {volumeClaimTemplate: {`+claimSpec+`}}}]}`))
+	pvc := lab.New("v1", "PersistentVolumeClaim", "default", "web-tmp")
+	c.Await(t, pvc, lab.Alive)
+	preview := c.Report(t, "simulate delete pod/web --cascade foreground")
+
+	c.Delete(t, pod, foreground)
+	c.Await(t, pvc, lab.Terminating)
+	time.Sleep(2 * time.Second) // The grace period.
+	f := c.Report(t, "diagnose pod/web --stuck-after 0s").Expect(t, 1, "deletion-blocked Pod/web").Findings[0]
+	lab.Says(t, f.Message, "the kubelet of node lost")
+
+	lab.Check(t, c.Client.Delete(t.Context(), pod, client.GracePeriodSeconds(0))) // As the kubelet does.
+	c.Await(t, pod, lab.Gone)
+	lab.Eventually(t, func() error { return compareOutcomes(t, c, preview.Outcomes) })
 }

@@ -148,7 +148,7 @@ func TestCronJobExample(t *testing.T) {
 	widget := c.Create(t, lab.New(shop+"/v1", "Widget", "default", "main"))
 	c.Create(t, lab.New("v1", "Secret", "default", "stale", lab.Ref(widget, ownerGone)))
 	c.Create(t, lab.ConfigMap("default", "sound", lab.Ref(widget, lab.APIVersion(shop+"/v1beta1")))) // Its owner is read again, at that version.
-	c.Sh(t, "kubectl apply -f "+filepath.Join(lab.Root(), "examples/cronjob/sweep.yaml"))
+	c.Sh(t, "kubectl apply -f "+filepath.Join(lab.Root(), "docs/cronjob.yaml"))
 	c.AwaitRBAC(t)
 	account := rest.CopyConfig(c.Config)
 	account.BearerToken = lab.Must(c.Typed.CoreV1().ServiceAccounts("owners").CreateToken(t.Context(), "sweep", &authenticationv1.TokenRequest{}, metav1.CreateOptions{}))(t).Status.Token

@@ -27,7 +27,7 @@ func TestRequestCounts(t *testing.T) {
 	}
 	groups, lists, err := c.Typed.Discovery().ServerGroupsAndResources()
 	lab.Check(t, err)
-	wantDiscovery := 2
+	wantDiscovery := 3 // One reads the version.
 	for i := 0; !c.AtLeast("1.27") && i < len(groups); i++ {
 		wantDiscovery += len(groups[i].Versions)
 	}
@@ -63,6 +63,15 @@ func TestRequestCounts(t *testing.T) {
 			t.Errorf("%s (-want +got):\n%s", args, diff)
 		}
 	}
+
+	t.Run("pages are small on a server that reads a list from etcd", func(t *testing.T) {
+		want := map[bool]string{true: "limit=50000", false: "limit=500"}[c.AtLeast("1.31")]
+		for _, r := range c.Requests(t, func() { c.Report(t, "diagnose --resources cm") }) {
+			if r.Verb == "list" && !strings.HasSuffix(r.RequestURI, want) {
+				t.Errorf("%s, want %s", r.RequestURI, want)
+			}
+		}
+	})
 
 	t.Run("no connection but discovery's", func(t *testing.T) {
 		listener := lab.Must(net.Listen("tcp", "127.0.0.1:0"))(t)

@@ -84,7 +84,7 @@ func API(ctx context.Context, p *analysis.Pass, gv schema.GroupVersion, stake st
 	if server.Name == "" {
 		start = analysis.LookFurther("Find the Service of the APIService, and start its Pods.", "get", "apiservice/"+name)
 	}
-	return analysis.Finding{
+	f := analysis.Finding{
 		Rule: analysis.APIUnavailable, Key: gv.String(), Summary: stake, Message: fmt.Sprintf("the API %s is unavailable", gv) + server.Sentence(),
 		Place:     analysis.Place{Object: analysis.Object{APIVersion: "apiregistration.k8s.io/v1", Kind: kinds.APIService.Kind, Name: name}},
 		Collector: analysis.Does("never deletes an object that has an owner in this API. No Namespace can finish deleting"),
@@ -94,6 +94,10 @@ func API(ctx context.Context, p *analysis.Pass, gv schema.GroupVersion, stake st
 			Action:  &analysis.Action{Verb: analysis.Delete, Target: analysis.Target{Type: "apiservice", Name: name}},
 		}},
 	}
+	if kinds.Builtin().HasGroup(gv.Group) {
+		f.Remedies = []analysis.Remedy{analysis.Advice("check the control plane", "The API server serves this API itself. Check that it is ready and can be reached.")}
+	}
+	return f
 }
 
 // failedConversion returns a finding for a failed read of t if its conversion webhook explains it.

@@ -54,7 +54,7 @@ func explain(ctx context.Context, p *analysis.Pass, blockers []blocker) (finding
 			f.Summary += ", waiting for " + b.node.String()
 		}
 		if b.depth > 1 {
-			f.Message = text.Sentence(f.Message) + " Each of these waits for the next: " + b.chain()
+			f.Message = strings.TrimSuffix(f.Message, ".") + ". Each of these waits for the next: " + b.chain()
 		}
 		f.Cause, f.Key = fmt.Sprint(b.obstacle, b.node.Type, b.finalizer, len(f.Remedies)), fmt.Sprint(f.Object, b.obstacle, b.finalizer)
 		findings = append(append(findings, outages...), f)

@@ -89,18 +89,27 @@ func admissionRefusal(ctx context.Context, p *analysis.Pass, c *logscan.Clue) an
 	return f
 }
 
-func watchRefusal(ctx context.Context, p *analysis.Pass, c *logscan.Clue) analysis.Finding {
-	resource := schema.ParseGroupResource(c.Resource) // Old servers write deployments.apps.
-	list := access.Permission{Verb: "list", Group: cmp.Or(c.Group, resource.Group), Resource: resource.Resource, Namespace: c.Namespace}
-	watch := list
-	watch.Verb = "watch"
+// refusal checks whether what RBAC refused is allowed now.
+func refusal(ctx context.Context, p *analysis.Pass, c *logscan.Clue) analysis.Finding {
+	path, subresource, _ := strings.Cut(c.Resource, "/")
+	resource := schema.ParseGroupResource(path) // Old servers write deployments.apps.
+	purpose, rule, verbs := access.ForWrite, analysis.WriteForbidden, []string{c.Detail}
+	switch {
+	case path == "leases" && c.Kind == logscan.Refused: // Leader election fails at the first of these that it lacks.
+		verbs = []string{"get", "create", "update"}
+	case c.Kind == logscan.WatchRefused:
+		purpose, rule, verbs = access.ForWatch, analysis.WatchForbidden, []string{"list", "watch"}
+	case c.Detail == "get":
+		purpose, rule = access.ForWatch, analysis.WatchForbidden
+	}
+	wanted := access.Permission{Group: cmp.Or(c.Group, resource.Group), Resource: resource.Resource, Subresource: subresource, Namespace: c.Namespace}
 	a := permissions.Attempt{Subject: access.Subject{User: c.User}, Severity: analysis.Error}
-	a.Place, _ = named(p, list.Resource+"."+list.Group, c.Namespace, "")
-	var missing []access.Permission
+	a.Place, _ = named(p, wanted.Resource+"."+wanted.Group, c.Namespace, "")
+	var all, missing []access.Permission
 	basis := analysis.Proved
-	for _, wanted := range []access.Permission{list, watch} {
+	for _, wanted.Verb = range verbs {
 		allowed, err := p.Read.Access.Allowed(ctx, a.Subject, wanted)
-		if err != nil || !p.Graph.Catalog.Complete {
+		if all = append(all, wanted); err != nil || !p.Graph.Catalog.Complete {
 			basis = analysis.Logged
 		}
 		if !allowed {
@@ -108,9 +117,18 @@ func watchRefusal(ctx context.Context, p *analysis.Pass, c *logscan.Clue) analys
 		}
 	}
 	if missing == nil {
-		return resolved(analysis.Finding{Rule: analysis.WatchForbidden, Place: a.Place}, fmt.Sprintf("%s may %s now", a.Subject, permissions.Describe(list, watch)))
+		return resolved(analysis.Finding{Rule: rule, Place: a.Place}, fmt.Sprintf("%s may %s now", a.Subject, permissions.Describe(all...)))
 	}
-	f := a.Denied(ctx, p, access.ForWatch, missing)
-	f.Basis = basis
+	f := a.Denied(ctx, p, purpose, missing)
+	switch f.Basis = basis; {
+	case path == "leases" && c.Kind == logscan.Refused:
+		f.Summary, f.Controller = "the controller cannot become the leader", analysis.Does("waits for its Lease, and reconciles nothing")
+	case path == "events" && purpose == access.ForWrite:
+		f.Summary, f.Severity = "the controller cannot send Events", analysis.Warning
+	case subresource == "status":
+		f.Summary = "the controller cannot write a status"
+	case c.Detail == "get":
+		f.Summary, f.Controller = "the controller cannot read an object", analysis.AsUsual("gets a 403 error")
+	}
 	return f
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/deletion"
@@ -30,8 +32,14 @@ func stuckNamespace(ctx context.Context, p *analysis.Pass, c *logscan.Clue) []an
 	}
 	if len(terminating) > 0 {
 		if g, err := p.Read.Load(ctx, analysis.Optional, graph.Query{Objects: terminating, Direction: graph.Down}); err == nil {
-			if blockers := deletion.Blockers(ctx, p.On(g), p.Now.Unix()); blockers != nil {
-				return blockers
+			// The line names no Namespace, so it is taken for the oldest that it fits.
+			for _, age := range []time.Duration{p.StuckAfter, 0} {
+				blockers := slices.DeleteFunc(deletion.Blockers(ctx, p.On(g), p.Now.Add(-age).Unix()), func(f analysis.Finding) bool {
+					return f.Rule == analysis.DeletionBlocked && !strings.Contains(f.Message, c.Detail)
+				})
+				if len(blockers) > 0 {
+					return blockers
+				}
 			}
 		}
 	}

@@ -13,6 +13,8 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logscan"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/source"
+	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
 // Analyzer scans the caller's logs. A log can show a fault of almost any rule.
@@ -24,10 +26,13 @@ func run(ctx context.Context, p *analysis.Pass) error {
 	}
 	scanner := logscan.Scanner{ClusterScoped: func(typ string) bool {
 		t, err := p.Graph.Catalog.Parse(typ)
-		return err == nil && !t.Namespaced
+		// A custom type that the files do not define may be cluster-scoped.
+		return err == nil && !t.Namespaced || err != nil && !p.Graph.Catalog.Complete && strings.Count(typ, ".") > 1
 	}}
 	for name, log := range p.Logs {
-		if err := cmp.Or(scanner.Scan(name, log), ctx.Err()); err != nil {
+		if err := cmp.Or(scanner.Scan(name, log), ctx.Err()); errors.Is(err, source.ErrPart) {
+			p.Unchecked("", "the log "+name, err)
+		} else if err != nil {
 			if strings.Contains(err.Error(), name) {
 				return err
 			}
@@ -35,11 +40,15 @@ func run(ctx context.Context, p *analysis.Pass) error {
 		}
 		p.Facts.Logs++
 	}
-	if scanner.Bytes == 0 { // As when the command before the pipe failed.
+	if scanner.End.Number == 0 { // As when the command before the pipe failed.
 		p.Unchecked("", "the log", errors.New("it is empty"))
 	}
 	if scanner.Overflow {
 		p.Unchecked("", "some errors in the log", fmt.Errorf("only the first %d distinct ones of each kind are followed", logscan.MaxClues))
+	}
+	if last := scanner.Unknown; last.Count > 0 {
+		p.Facts.Notes = append(p.Facts.Notes, fmt.Sprintf("No rule knows %s in the log. The last is at %s:%d: %s",
+			text.Count(last.Count, "error line"), last.File, last.Number, text.Quote(last.Text)))
 	}
 	for _, c := range scanner.Clues {
 		for _, f := range Explain(ctx, p, c) {
@@ -56,8 +65,10 @@ func Explain(ctx context.Context, p *analysis.Pass, c *logscan.Clue) []analysis.
 	switch c.Kind {
 	case logscan.FinalizersRefused, logscan.DeleteRefused:
 		return one(admissionRefusal(ctx, p, c))
-	case logscan.WatchRefused:
-		return one(watchRefusal(ctx, p, c))
+	case logscan.WatchRefused, logscan.Refused:
+		return one(refusal(ctx, p, c))
+	case logscan.Undecodable, logscan.Unsynced, logscan.EmptyRequest, logscan.Orphaning:
+		return nil
 	case logscan.AdmissionUnmapped, logscan.CollectorUnmapped, logscan.Unmapped:
 		return one(unmapped(ctx, p, c))
 	case logscan.NotFound:

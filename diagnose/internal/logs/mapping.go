@@ -90,6 +90,8 @@ func staleMapper(ctx context.Context, p *analysis.Pass, c *logscan.Clue, t *kind
 		logged.Message = served + ", so the control plane had not learned it yet. That takes up to 30 seconds after a CRD is created"
 		logged.Remedies = []analysis.Remedy{analysis.Advice("retry", "Retry. If the error does not return, it no longer applies. Install CRDs some time before you use them.")}
 		return logged
+	case c.Dynamic || p.StaticMapper != nil && !*p.StaticMapper:
+		return resolved(f, served+" now, and a dynamic mapper learns a new kind by itself")
 	case stale:
 	case err == nil:
 		return resolved(f, served+", and the controller's containers all started after its CRD was created")

@@ -30,6 +30,9 @@ func refusedReference(p *analysis.Pass, c *logscan.Clue) analysis.Finding {
 			f.Place, _ = named(p, c.Resource, c.Reconciled.Namespace, c.Name)
 			f.Summary = "the API server refuses " + f.Object.String()
 		}
+		if c.Other != "" {
+			f.Message += fmt.Sprintf(": those to %s and %s. An object that was copied with its metadata keeps its old controller", c.Owner, c.Other)
+		}
 		remedy = analysis.CodeChange("Build the reference with controllerutil.SetControllerReference, from an owner that was read from the API server.", "")
 	case logscan.AlreadyOwned:
 		f.Rule, f.Object = analysis.OwnerConflict, analysis.Object{Namespace: c.Namespace, Name: c.Name}
@@ -47,6 +50,10 @@ func refusedReference(p *analysis.Pass, c *logscan.Clue) analysis.Finding {
 // notFound reports only on proof: most such lines are ordinary.
 func notFound(ctx context.Context, p *analysis.Pass, c *logscan.Clue) []analysis.Finding {
 	place, t := named(p, c.Resource, "", c.Name)
+	if t == nil {
+		p.Unchecked(analysis.RequestWrongNamespace, fmt.Sprintf("whether %s/%s is the wrong key for %s %q", c.Namespace, c.Name, c.Resource, c.Name),
+			errors.New("it is, if that kind is cluster-scoped and the object exists. Run this with the cluster, or add the CRD and the object with -f"))
+	}
 	if t == nil || c.Reconciled.Kind != "" && c.Reconciled.Kind != t.Kind {
 		return nil
 	}

@@ -3,14 +3,49 @@ package logscan
 import (
 	"bytes"
 	"regexp"
+	"slices"
 	"strings"
 )
 
 var serviceURL = regexp.MustCompile(`https://([a-z0-9-]+)\.([a-z0-9-]+)\.svc\b`)
 
 // record counts a match, and returns its clue if that is new.
-func (s *Scanner) record(p *pattern, found *values, before, line []byte) *Clue {
-	var user, reconciled []byte
+var (
+	apiVersion = regexp.MustCompile(`^[a-z0-9.-]+/v\d\w*$`)
+	// undecodable is how encoding/json, jsoniter and the API's own types refuse a value.
+	undecodable = regexp.MustCompile(`cannot unmarshal|error found in #|quantities must match|parse quantity|invalid duration|in duration|parsing time|illegal base64`)
+)
+
+// record counts a match between the texts before and after it, once for an entry.
+func (c *cursor) record(p *pattern, found *values, before, after []byte) {
+	key, user, ok := c.identify(p, found, before, after)
+	if !ok {
+		return
+	}
+	c.told = true
+	clue := c.byKey[string(key)]
+	switch {
+	case clue != nil:
+	case c.counts[p.kind] == MaxClues:
+		c.Overflow = true
+		return
+	default:
+		if c.byKey == nil {
+			c.byKey, c.counts = map[string]*Clue{}, map[Kind]int{}
+		}
+		clue = newClue(p, found, before, after, &c.entry)
+		clue.User, clue.File, clue.Line = string(user), c.file, c.line
+		c.byKey[string(key)], c.Clues = clue, append(c.Clues, clue)
+		c.counts[p.kind]++
+	}
+	if !slices.Contains(c.matched, clue) {
+		clue.Count, c.matched = clue.Count+1, append(c.matched, clue)
+	}
+}
+
+// identify returns what tells a match's cause from others of its kind, or false if it is no clue.
+func (c *cursor) identify(p *pattern, found *values, before, after []byte) (key, user []byte, ok bool) {
+	e := &c.entry
 	if p.namesObject {
 		last, quoted, earlier := lastValue(before)
 		if found[resourceSlot] = last; quoted {
@@ -18,64 +53,55 @@ func (s *Scanner) record(p *pattern, found *values, before, line []byte) *Clue {
 			found[resourceSlot], _, _ = lastValue(earlier)
 		}
 	}
-	key := append(s.key[:0], byte(p.kind))
+	key, ok = append(c.key[:0], byte(p.kind)), true
 	switch p.kind {
+	case ordinary:
+		ok = false
 	case NotFound:
-		if len(found[nameSlot]) == 0 || !s.clusterScoped(found[resourceSlot]) {
-			return nil
+		if len(found[nameSlot]) == 0 || !c.clusterScoped(found[resourceSlot]) {
+			return nil, nil, false
 		}
-		if found[namespaceSlot] = keyNamespace(line, found[nameSlot]); len(found[namespaceSlot]) == 0 {
-			return nil
-		}
-		key = append(key, found[nameSlot]...)
+		found[namespaceSlot] = e.keyNamespace(found[nameSlot])
+		key, ok = append(key, found[nameSlot]...), len(found[namespaceSlot]) > 0
 		fallthrough
-	case FinalizersRefused, DeleteRefused, EmptyNamespace:
-		if reconciled = reconciledKind(line); p.kind != EmptyNamespace { // A grant is for one namespace.
-			key = append(key, field(line, "namespace", "Request.Namespace")...)
-		}
+	case FinalizersRefused, DeleteRefused:
+		key = append(key, e.namespace...) // A grant is for one namespace.
+		fallthrough
+	case EmptyNamespace, EmptyRequest:
+		key = append(key, e.kind...)
 	case AlreadyOwned:
 		object, _, _ := lastValue(before)
 		key = append(key, object...)
-	case WatchRefused:
+	case WatchRefused, Refused:
+		// A person's kubectl fails with the same words.
 		user, _, _ = lastValue(before)
-		// A person's `kubectl get` fails with the same words.
-		if !bytes.HasPrefix(user, []byte("system:serviceaccount:")) && !bytes.Contains(line, []byte("ailed to ")) {
-			return nil
-		}
+		ok = bytes.HasPrefix(user, []byte("system:serviceaccount:")) || p.kind == WatchRefused && bytes.Contains(e.text, []byte("ailed to "))
 		fallthrough
 	case InvalidNamespace, CrossNamespace, CreateWhileDeleting:
 		key = append(key, found[namespaceSlot]...)
 	case WebhookDown:
 		key = append(key, found[nameSlot]...)
+	case InvalidReference: // The API server lists each field of one reference.
+		ok = !slices.ContainsFunc(c.matched, func(clue *Clue) bool { return clue.Kind == InvalidReference })
+		key = append(key, found[otherSlot]...)
+	case CollectorHalted:
+		ok = p.text != unsynced || bytes.Contains(after, []byte("garbage collector"))
+	case APIDown:
+		if found[apiVersionSlot] == nil {
+			found[apiVersionSlot], _, _ = lastValue(before)
+			ok = apiVersion.Match(found[apiVersionSlot])
+		}
+	case Undecodable:
+		ok = bytes.HasPrefix(found[kindSlot], []byte("*")) && undecodable.Match(after)
 	}
-	for _, part := range [...][]byte{found[apiVersionSlot], found[kindSlot], found[gvkSlot], found[groupSlot], found[detailSlot], user, reconciled} {
+	for _, part := range [...][]byte{found[apiVersionSlot], found[kindSlot], found[gvkSlot], found[groupSlot], found[detailSlot], user} {
 		key = append(append(key, 0), part...)
 	}
 	if p.kind != AdmissionUnmapped { // Its cause is the owner's type, whatever the dependent.
 		key = append(key, found[resourceSlot]...)
 	}
-	s.key = append(key, p.detail...)
-
-	if clue := s.byKey[string(s.key)]; clue != nil {
-		clue.Count++
-		return nil
-	}
-	if s.counts[p.kind] == MaxClues {
-		s.Overflow = true
-		return nil
-	}
-	if s.byKey == nil {
-		s.byKey, s.counts = map[string]*Clue{}, map[Kind]int{}
-	}
-	clue := newClue(p, found, before, line)
-	clue.User = string(user)
-	s.byKey[string(s.key)], s.Clues = clue, append(s.Clues, clue)
-	s.counts[p.kind]++
-	return clue
-}
-
-func reconciledKind(line []byte) []byte {
-	return field(line, "controllerKind", "reconciler kind", "reconcilerKind")
+	c.key = append(key, p.detail...)
+	return c.key, user, ok
 }
 
 func (s *Scanner) clusterScoped(typ []byte) bool {
@@ -91,13 +117,11 @@ func (s *Scanner) clusterScoped(typ []byte) bool {
 }
 
 // keyNamespace returns the namespace with which the line's request names the object.
-func keyNamespace(line, name []byte) []byte {
-	if bytes.Equal(field(line, "name", "Request.Name"), name) {
-		if namespace := field(line, "namespace", "Request.Namespace"); len(namespace) > 0 {
-			return namespace
-		}
+func (e *entry) keyNamespace(name []byte) []byte {
+	if bytes.Equal(e.name, name) && len(e.namespace) > 0 {
+		return e.namespace
 	}
-	for rest, suffix := line, append([]byte{'/'}, name...); ; {
+	for rest, suffix := e.text, append([]byte{'/'}, name...); ; {
 		at := bytes.Index(rest, suffix)
 		if at < 0 {
 			return nil
@@ -112,24 +136,24 @@ func keyNamespace(line, name []byte) []byte {
 	}
 }
 
-func newClue(p *pattern, found *values, before, line []byte) *Clue {
+func newClue(p *pattern, found *values, before, after []byte, e *entry) *Clue {
+	line := e.text
 	get := func(s slot) string { return string(found[s]) }
 	c := &Clue{
-		Kind: p.kind, Count: 1, APIVersion: get(apiVersionSlot), Group: get(groupSlot), TypeKind: get(kindSlot), Resource: get(resourceSlot),
+		Kind: p.kind, Text: e.said(), Controller: string(e.controller), Other: get(otherSlot), APIVersion: get(apiVersionSlot), Group: get(groupSlot), TypeKind: get(kindSlot), Resource: get(resourceSlot),
 		Namespace: get(namespaceSlot), Name: get(nameSlot), Owner: get(ownerSlot), UID: get(uidSlot), Detail: p.detail + get(detailSlot),
 	}
 	if slash := strings.LastIndexByte(get(gvkSlot), '/'); slash >= 0 {
 		c.APIVersion, c.TypeKind = strings.TrimPrefix(get(gvkSlot)[:slash], "/"), get(gvkSlot)[slash+1:]
 	}
-	c.Reconciled.Group = string(field(line, "controllerGroup", "reconciler group", "reconcilerGroup"))
-	c.Reconciled.Kind = string(reconciledKind(line))
-	c.Reconciled.Namespace = string(field(line, "namespace", "Request.Namespace"))
-	c.Reconciled.Name = string(field(line, "name", "Request.Name"))
-	c.Controller = string(field(line, "controller"))
-	if m := serviceURL.FindSubmatch(line); m != nil {
+	if !e.loose {
+		c.Reconciled = e.subject()
+	}
+	c.Dynamic = p.kind == Unmapped && (strings.HasPrefix(p.text, incompleteAPI) || p.text == noGroup)
+	if m := serviceURL.FindSubmatch(after); m != nil {
 		c.Service = string(m[2]) + "/" + string(m[1])
 	}
-	c.BadCertificate = bytes.Contains(line, []byte("x509: "))
+	c.BadCertificate = bytes.Contains(after, []byte("x509: "))
 	if at := bytes.Index(line, []byte(" is invalid: ")); at >= 0 && p.kind == InvalidReference {
 		if name, quoted, earlier := lastValue(line[:at]); quoted {
 			kind, _, _ := lastValue(earlier)

@@ -45,8 +45,6 @@ func escapeLength(text []byte) int {
 		return min(len(`\u0000`), len(text))
 	case text[0] == '&':
 		return max(quoteLength(text), 1)
-	case text[0] == 0x1b && text[1] == '[': // A colour.
-		return max(bytes.IndexByte(text[:min(len(text), 16)], 'm')+1, 1)
 	}
 	return 1
 }
@@ -72,7 +70,7 @@ func openValue(text []byte) (rest []byte, quoted bool) {
 		if n := quoteLength(text); n > 0 {
 			return text[n:], true
 		}
-		if strings.IndexByte(" \t\r\n\\:=[\x1b", text[0]) < 0 {
+		if strings.IndexByte(" \t\r\n\\:=[", text[0]) < 0 {
 			break
 		}
 		text = text[escapeLength(text):]
@@ -147,31 +145,5 @@ func lastValue(text []byte) (value []byte, quoted bool, before []byte) {
 	if start > 0 && text[start-1] == '\\' { // The value's first letters belong to an escape.
 		start = min(start-1+escapeLength(text[start-1:]), end)
 	}
-	if colour := start - len("\x1b["); colour >= 0 && text[colour] == 0x1b {
-		if start = min(colour+escapeLength(text[colour:]), end); start == end {
-			value, _, before = lastValue(text[:colour])
-			return value, quoted, before
-		}
-	}
 	return trimValue(text[start:end]), quoted, text[:start]
-}
-
-// field returns the value of the first of the keys that a structured line has, in JSON or logfmt.
-func field(line []byte, keys ...string) []byte {
-	for _, key := range keys {
-		for rest := line; ; {
-			at := bytes.Index(rest, []byte(key))
-			if at < 0 {
-				break
-			}
-			whole := at == 0 || !inValue(rest[at-1])
-			rest = bytes.TrimLeft(rest[at+len(key):], `\"'`)
-			if whole && len(rest) > 0 && (rest[0] == ':' || rest[0] == '=') {
-				rest, _ = openValue(rest)
-				value, _ := cutValue(rest)
-				return value
-			}
-		}
-	}
-	return nil
 }

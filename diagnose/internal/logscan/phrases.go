@@ -31,6 +31,12 @@ const (
 	NamespaceStuck
 	CreateWhileDeleting
 	FinalizerWhileDeleting
+	Refused // by RBAC, of the verb in Detail
+	Undecodable
+	Unsynced // a cache
+	EmptyRequest
+	Orphaning
+	ordinary // it only starts like another
 )
 
 type slot uint8
@@ -46,11 +52,12 @@ const (
 	nameSlot
 	ownerSlot
 	uidSlot
+	otherSlot
 	detailSlot
 	slotCount
 )
 
-var slotNames = [slotCount]string{"_", "apiVersion", "kind", "gvk", "group", "resource", "namespace", "name", "owner", "uid", "detail"}
+var slotNames = [slotCount]string{"_", "apiVersion", "kind", "gvk", "group", "resource", "namespace", "name", "owner", "uid", "other", "detail"}
 
 type values [slotCount][]byte
 
@@ -64,6 +71,8 @@ const (
 	forbidden     = "is forbidden: "
 	noMapping     = "cannot set blockOwnerDeletion in this case because cannot find RESTMapping for APIVersion {apiVersion} Kind {kind}"
 	noMatch       = "no matches for kind {_} in version {_}"
+	noGroup       = "failed to find API group {group}"
+	unsynced      = "unable to sync caches"
 	incompleteAPI = "unable to retrieve the complete list of server APIs: {apiVersion}"
 )
 
@@ -85,8 +94,9 @@ func wordings() []wording {
 	add(CollectorUnmapped, "unable to get REST mapping for {gvk}")
 	add(Unmapped, "no matches for kind {kind} in version {apiVersion}", "no matches for kind {kind} in versions {apiVersion}",
 		"no matches for kind {kind} in group {group}", "no matches for {apiVersion} Resource={resource}",
-		"no matches for {apiVersion} Kind={kind}", "failed to find API group {group}",
-		incompleteAPI+"no matches for {_} Resource={resource}", incompleteAPI+"the server could not find the requested resource")
+		"no matches for {apiVersion} Kind={kind}", noGroup, incompleteAPI+"no matches for {_} Resource={resource}", incompleteAPI+"the server could not find the requested resource")
+	add(ordinary, incompleteAPI+"Get http", incompleteAPI+"Unauthorized", incompleteAPI+"the server has asked")
+	add(APIDown, "the server is currently unable to handle the request")
 	add(APIDown, incompleteAPI+"stale GroupVersion discovery {_}", incompleteAPI, "stale GroupVersion discovery: {apiVersion}",
 		"couldn't get resource list for {apiVersion} the server is currently unable")
 	add(InvalidNamespace, "ownerRef [{gvk}, namespace: {_}, name: {owner}, uid: {uid}] does not exist in namespace {namespace}")
@@ -98,20 +108,29 @@ func wordings() []wording {
 			all = append(all, wording{InvalidReference, "ownerReferences." + field + ": " + complaint, "a reference's " + field + " is empty or malformed"})
 		}
 	}
-	all = append(all,
-		wording{InvalidReference, "Only one reference can have Controller set to true", "two references have controller: true"},
+	const oneController, twoControllers = "Only one reference can have Controller set to true", "two references have controller: true"
+	all = append(all, wording{InvalidReference, oneController + ". Found {_} in references for {owner} and {other}", twoControllers},
+		wording{InvalidReference, oneController, twoControllers},
 		wording{InvalidReference, "is disallowed from being an owner", "an Event may not be an owner"})
 	add(AlreadyOwned, "is already owned by another {kind} controller {owner}")
-	add(EmptyNamespace, "an empty namespace may not be set when a resource name is provided")
+	add(EmptyNamespace, "an empty namespace may not be set when a resource name is provided", "an empty namespace may not be set during creation")
 	add(NotFound, "not found")
 	for _, verb := range []string{"list", "watch"} {
 		for _, what := range []string{" resource {resource} in API group {group}", " {resource}"} {
 			add(WatchRefused, "cannot "+verb+what+" at the cluster scope", "cannot "+verb+what+" in the namespace {namespace}")
 		}
 	}
-	add(CollectorHalted, "unable to sync caches for garbage collector", "timed out waiting for dependency graph builder sync")
+	for _, verb := range []string{"get", "create", "update", "patch", "deletecollection", "delete"} {
+		for _, where := range []string{" at the cluster scope", " in the namespace {namespace}"} {
+			all = append(all, wording{Refused, "cannot " + verb + " resource {resource} in API group {group}" + where, verb})
+		}
+	}
+	add(Undecodable, "failed to list {kind}")
+	add(Unsynced, "failed waiting for {kind} Informer to sync", "timed out waiting for cache to be synced for Kind {kind}", "timed out waiting for cache to be synced")
+	add(Orphaning, "child pods are preserved by default")
+	add(CollectorHalted, unsynced+" for garbage collector", unsynced, "timed out waiting for dependency graph builder sync")
 	add(WebhookDown, "failed calling webhook {name}", "failed calling admission webhook {name}")
-	add(ConversionDown, "conversion webhook for {apiVersion} Kind={kind} failed")
+	add(ConversionDown, "conversion webhook for {apiVersion} Kind={kind}")
 	add(NamespaceStuck, "Some content in the namespace has finalizers remaining: {detail}", "Some resources are remaining: {resource}")
 	add(CreateWhileDeleting, "unable to create new content in namespace {namespace} because it is being terminated",
 		"create not allowed while custom resource definition is terminating")

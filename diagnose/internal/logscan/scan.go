@@ -3,9 +3,13 @@
 package logscan
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"io"
+	"regexp"
+	"strings"
+	"time"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -25,20 +29,25 @@ type Clue struct {
 	File  string
 	Line  int // of the first
 	Count int
+	// Text is the first, as a person would quote it. Last is the time of the latest, if it has one.
+	Text string
+	Last time.Time
 
 	// APIVersion, Group and TypeKind or Resource are the type that the message names.
 	APIVersion, Group, TypeKind, Resource string
 	// Namespace and Name are those of the first object that it was about.
-	Namespace, Name string
-	Owner, UID      string
-	User            string
+	Namespace, Name   string
+	Owner, Other, UID string
+	User              string
 	// Service is a webhook's, as "namespace/name".
 	Service        string
 	BadCertificate bool
-	Detail         string
+	// Dynamic is whether only a dynamic RESTMapper has these words.
+	Dynamic bool
+	Detail  string
 
 	// Reconciled is what the line's controller was working on.
-	Reconciled struct{ Group, Kind, Namespace, Name string }
+	Reconciled Subject
 	// Controller is that controller's name, which by default is its kind in lower case.
 	Controller string
 }
@@ -49,34 +58,46 @@ type Scanner struct {
 	// is "not found" a clue.
 	ClusterScoped func(typ string) bool
 
-	Clues []*Clue
+	// Followed holds the names of objects that get a History even in a log of very many.
+	Followed map[string]bool
+
+	Process
+	Histories []*History
+	Clues     []*Clue
 	// Overflow is whether clues were dropped past MaxClues.
 	Overflow bool
-	// Bytes counts what was read.
-	Bytes int64
 
-	byKey  map[string]*Clue
-	counts map[Kind]int
-	scopes map[string]bool
-	key    []byte
+	byKey     map[string]*Clue
+	bySubject map[string]*History
+	counts    map[Kind]int
+	scopes    map[string]bool
+	key       []byte
 }
 
 // Scan reads one log to its end.
 func (s *Scanner) Scan(file string, in io.Reader) error {
-	in = transform.NewReader(in, unicode.BOMOverride(transform.Nop))
-	c := cursor{Scanner: s, file: file, line: 1, text: make([]byte, 0, chunk+3*reach)}
+	in = &lines{in: bufio.NewReaderSize(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), maxEntry)}
+	const ahead = maxEntry + reach
+	c := cursor{Scanner: s, file: file, line: 1, text: make([]byte, 0, chunk+2*ahead)}
 	for {
 		n, err := fill(in, c.text[len(c.text):cap(c.text)])
-		c.text, s.Bytes = c.text[:len(c.text)+n], s.Bytes+int64(n)
+		c.text = c.text[:len(c.text)+n]
 		if err != nil {
-			if c.scan(len(c.text)); errors.Is(err, io.EOF) {
+			if c.entries(len(c.text)); errors.Is(err, io.EOF) {
 				return nil
 			}
 			return err
 		}
-		c.scan(len(c.text) - reach)
-		c.slide(len(c.text) - 2*reach)
+		c.entries(len(c.text) - ahead)
+		c.slide(c.start - reach)
 	}
+}
+
+// Parse returns the clues of one message, such as that of a condition or an Event.
+func Parse(message string) []*Clue {
+	c := cursor{Scanner: &Scanner{}, text: []byte(strings.ReplaceAll(message, "\n", " "))}
+	c.entries(len(c.text))
+	return c.Clues
 }
 
 // fill is io.ReadFull, except that a reader's own io.ErrUnexpectedEOF is not mistaken for the end.
@@ -91,32 +112,83 @@ func fill(in io.Reader, buffer []byte) (n int, err error) {
 
 type cursor struct {
 	*Scanner
-	file    string
-	text    []byte
-	at      int // the next byte to scan
+	file string
+	text []byte
+
+	start   int // of the entry being read
+	line    int
+	midLine bool // the entry is the rest of a line that was too long
+	entry   entry
+	matched []*Clue // by this entry
+	told    bool    // the entry has words that a rule knows, even if it gave no clue
+
+	at      int // the next byte to scan for phrases
 	window  uint64
 	letters uint
 	starts  [anchorLength]int // where the window's letters are
-	line    int               // the number of the line at counted
-	counted int
 }
 
 // slide drops the first n bytes.
 func (c *cursor) slide(n int) {
-	c.lineAt(n)
 	c.text = c.text[:copy(c.text, c.text[n:])]
-	c.at, c.counted = c.at-n, c.counted-n
+	c.at, c.start = c.at-n, c.start-n
 	for i := range c.starts {
 		c.starts[i] -= n
 	}
 }
 
-func (c *cursor) lineAt(offset int) int {
-	if offset > c.counted {
-		c.line, c.counted = c.line+bytes.Count(c.text[c.counted:offset], []byte{'\n'}), offset
+// entries reads those that start before limit.
+func (c *cursor) entries(limit int) {
+	for c.start < limit {
+		line := c.text[c.start:min(c.start+maxEntry, len(c.text))]
+		for _, end := range [...]byte{'\n', separator} {
+			if at := bytes.IndexByte(line, end); at >= 0 {
+				line = line[:at]
+			}
+		}
+		end := c.start + len(line)
+		c.entry.parse(line)
+		c.matched, c.told = c.matched[:0], false
+		if c.scan(end); len(line) > 0 && !c.midLine {
+			c.take()
+		}
+		if c.start, c.midLine = end, len(line) == maxEntry; !c.midLine {
+			if c.start++; end < len(c.text) && c.text[end] == '\n' {
+				c.line++
+			}
+		}
 	}
-	return c.line
 }
+
+// take adds the entry to what is known of its object, or of the process.
+func (c *cursor) take() {
+	e, at := &c.entry, Line{File: c.file, Number: c.line, Time: c.End.Time}
+	if e.stamp != nil {
+		at.Time = parseTime(e.stamp)
+	}
+	if c.End = at; e.named && len(e.name) == 0 && e.level == failure && emptyName.Match(e.text) {
+		c.record(&pattern{wording: wording{kind: EmptyRequest}}, &values{}, nil, nil)
+	}
+	for _, clue := range c.matched {
+		clue.Last = at.Time
+	}
+	h := c.history(e)
+	if h != nil {
+		h.add(e, at, c.told)
+	}
+	if h != nil && !e.loose {
+		return
+	}
+	if c.Process.add(e, at); e.level == failure && !isConflict(e) {
+		if at.Text = e.said(); !c.told {
+			at.Count = c.Unknown.Count + 1
+			c.Unknown = at
+		}
+		c.Error = at
+	}
+}
+
+var emptyName = regexp.MustCompile(`"\\*" not found|name may not be empty`)
 
 // scan rolls a window over the letters, and tries the phrases that start with what it holds.
 func (c *cursor) scan(end int) {
@@ -125,7 +197,7 @@ func (c *cursor) scan(end int) {
 	for at < end {
 		b := text[at]
 		if !isLetter(b) {
-			if at++; b == '\\' || b == '&' || b == 0x1b {
+			if at++; b == '\\' || b == '&' {
 				at += escapeLength(text[at-1:]) - 1
 			}
 			continue
@@ -156,14 +228,8 @@ func (c *cursor) try(patterns []pattern, start int) int {
 			continue
 		}
 		end := start + len(after) - len(rest)
-		lineEnd := bytes.IndexByte(rest, '\n')
-		if lineEnd < 0 {
-			lineEnd = len(rest)
-		}
-		line := c.text[start-len(before)+bytes.LastIndexByte(before, '\n')+1 : end+lineEnd]
-		if clue := c.record(&patterns[i], &found, before, line); clue != nil {
-			clue.File, clue.Line = c.file, c.lineAt(start)
-		}
+		rest, _, _ = bytes.Cut(rest, []byte{'\n'})
+		c.record(&patterns[i], &found, before, rest)
 		return end
 	}
 	return 0

@@ -45,6 +45,11 @@ var messages = map[string]Clue{
 	`User "system:serviceaccount:a:op" cannot list resource "secrets" in API group "" at the cluster scope`:                                                                         {Kind: WatchRefused, User: "system:serviceaccount:a:op", Resource: "secrets"},
 	`User "system:serviceaccount:a:op" cannot watch deployments.apps in the namespace "b"`:                                                                                          {Kind: WatchRefused, User: "system:serviceaccount:a:op", Resource: "deployments.apps", Namespace: "b"},
 	`failed calling webhook "check.example.com": Post "https://hook.a.svc:443/validate": connection refused`:                                                                        {Kind: WebhookDown, Name: "check.example.com", Service: "a/hook"},
+	`User "system:serviceaccount:a:op" cannot update resource "widgets/status" in API group "example.com" in the namespace "b"`:                                                     {Kind: Refused, User: "system:serviceaccount:a:op", Resource: "widgets/status", Group: "example.com", Namespace: "b", Detail: "update"},
+	`an empty namespace may not be set during creation`:                                                                                                                             {Kind: EmptyNamespace},
+	`"Unable to sync caches" controller="garbage collector"`:                                                                                                                        {Kind: CollectorHalted},
+	`conversion webhook for example.com/v1, Kind=Widget returned 0 objects`:                                                                                                         {Kind: ConversionDown, APIVersion: "example.com/v1", TypeKind: "Widget"},
+	`failed to list *v1.Widget: time: invalid duration "1 day"`:                                                                                                                     {Kind: Undecodable, TypeKind: "*v1.Widget"},
 	`unable to create new content in namespace a because it is being terminated`:                                                                                                    {Kind: CreateWhileDeleting, Namespace: "a"},
 	`error syncing 'team/acme': Tenant.shop.example.com "acme" not found`:                                                                                                           {Kind: NotFound, Resource: "Tenant.shop.example.com", Name: "acme", Namespace: "team"},
 }
@@ -55,9 +60,21 @@ func inJSON(message string) string {
 }
 
 var wrappings = map[string]func(string) string{
-	"klog":         func(m string) string { return "E0101 13:00:00.000000       1 sync.go:10] " + m },
-	"logrus":       func(m string) string { return `level=error msg=` + strconv.Quote(m) },
-	"zap":          inJSON,
+	"klog":   func(m string) string { return "E0101 13:00:00.000000       1 sync.go:10] " + m },
+	"logrus": func(m string) string { return `level=error msg=` + strconv.Quote(m) },
+	"zap":    inJSON,
+	"CSV":    func(m string) string { return `2026-01-01,"` + strings.ReplaceAll(inJSON(m), `"`, `""`) + `"` },
+	"grep":   func(m string) string { return m[:3] + "\x1b[01;31m\x1b[K" + m[3:9] + "\x1b[m\x1b[K" + m[9:] },
+	"CRI parts": func(m string) string {
+		const stamp = "2026-01-01T13:00:00.000000000Z stderr "
+		return stamp + "P " + m[:len(m)-4] + "\n" + stamp + "F " + m[len(m)-4:] + "\n"
+	},
+	"Docker parts": func(m string) string {
+		part := func(text string) string {
+			return `{"log":` + strconv.Quote(text) + `,"stream":"stderr","time":"2026-01-01T13:00:00Z"}` + "\n"
+		}
+		return part(m[:len(m)-4]) + part(m[len(m)-4:]+"\n")
+	},
 	"JSON in JSON": func(m string) string { return inJSON(inJSON(inJSON(m))) },
 	"Python": func(m string) string {
 		return "HTTP response body: b'" + strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(inJSON(m)) + `\n'`
@@ -74,7 +91,7 @@ var wrappings = map[string]func(string) string{
 	},
 }
 
-var ignoreContext = cmpopts.IgnoreFields(Clue{}, "File", "Line", "Count", "Reconciled")
+var ignoreContext = cmpopts.IgnoreFields(Clue{}, "File", "Line", "Count", "Reconciled", "Text", "Last", "Dynamic")
 
 func TestEveryMessageInEveryWrapping(t *testing.T) {
 	for message, want := range messages {

@@ -1,14 +1,18 @@
 package dump
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"io"
+	"path"
 	"slices"
 	"strings"
 
 	apidiscoveryv2 "k8s.io/api/apidiscovery/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/version"
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubectl-owners/kubectl-owners/internal/cluster"
@@ -68,6 +72,14 @@ func (r *reader) readCollectorErrors(e entry, in io.Reader) error {
 // result returns nil if the dump has no discovery.
 func (s savedDiscovery) result() *kinds.Discovery {
 	d := cluster.Aggregated(s.aggregated)
+	// A bundle's lists are in no order. A server prefers the core group, then its other own, then stable versions.
+	rank := func(l *metav1.APIResourceList) string {
+		group, _ := path.Split(l.GroupVersion)
+		return fmt.Sprint(group != "", !kinds.Builtin().HasGroup(strings.TrimSuffix(group, "/")), group)
+	}
+	slices.SortStableFunc(s.lists, func(a, b *metav1.APIResourceList) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), version.CompareKubeAwareVersionStrings(path.Base(b.GroupVersion), path.Base(a.GroupVersion)))
+	})
 	d.Lists = append(d.Lists, s.lists...)
 	has := func(match func(groupVersion string) bool) bool {
 		return slices.ContainsFunc(d.Lists, func(l *metav1.APIResourceList) bool { return match(l.GroupVersion) })
@@ -79,6 +91,9 @@ func (s savedDiscovery) result() *kinds.Discovery {
 		d.Lists = append(d.Lists, kinds.Builtin().Lists[0])
 	}
 	for _, group := range s.groups {
+		if len(group.Versions) == 0 { // Which of its versions failed is not recorded.
+			group.Versions = []metav1.GroupVersionForDiscovery{{GroupVersion: group.Name + "/v1", Version: "v1"}}
+		}
 		for _, v := range group.Versions {
 			if !has(func(gv string) bool { return gv == v.GroupVersion }) {
 				d.Failed[schema.GroupVersion{Group: group.Name, Version: v.Version}] = errors.New("it did not answer discovery when the dump was made")

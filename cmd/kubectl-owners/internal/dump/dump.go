@@ -8,10 +8,13 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
+	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
 // Options says how to read.
@@ -25,16 +28,19 @@ type reader struct {
 	dump      source.Dump
 	decoder   object.Decoder
 	discovery savedDiscovery
-	found     int // objects and lists
+	found     int      // objects and lists
+	unread    []string // files and folders that seem to hold manifests
 }
 
 // Read reads each path: a file, a folder, an archive, or "-". A named file that cannot be read whole
 // is an error; a broken one inside a folder or an archive becomes a gap.
 func Read(paths []string, opts Options) (source.Dump, error) {
-	r := &reader{decoder: object.Decoder{Depth: opts.Depth}, dump: source.Dump{Covered: map[source.Scope]bool{}}}
+	r := &reader{decoder: object.Decoder{Depth: opts.Depth}, dump: source.Dump{
+		Covered: map[source.Scope]bool{}, Logs: map[source.Log]func(func(io.Reader) error) error{},
+	}}
 	for _, name := range paths {
 		found, gaps := r.found, len(r.dump.Gaps)
-		w := walker{recursive: opts.Recursive, stdin: opts.Stdin, wanted: isManifest, visit: r.entry, failed: r.broken}
+		w := walker{recursive: opts.Recursive, stdin: opts.Stdin, wanted: isManifest, visit: r.entry, passed: r.other, failed: r.broken}
 		switch err := w.walk(name); {
 		case err != nil:
 			return source.Dump{}, err
@@ -48,12 +54,45 @@ func Read(paths []string, opts Options) (source.Dump, error) {
 			return source.Dump{}, fmt.Errorf("%s holds no Kubernetes object", name)
 		}
 	}
+	if r.unread != nil {
+		r.dump.Notes = append(r.dump.Notes, fmt.Sprintf("Not read: %s. In a folder, only .yaml, .yml and .json files are read, and subfolders need -R.",
+			text.List(r.unread, 5)))
+	}
 	r.dump.Discovery = r.discovery.result()
 	return r.dump, nil
 }
 
-func isManifest(name string) bool {
-	return slices.Contains([]string{".json", ".yaml", ".yml"}, path.Ext(name))
+var manifestName = regexp.MustCompile(`\.(json|ya?ml)(\.(gz|xz|zst|bz2))?$`)
+
+func isManifest(name string) bool { return manifestName.MatchString(name) }
+
+// manifestKey is in the first lines of a manifest.
+var manifestKey = regexp.MustCompile(`(?m)^\s*(- |\[?\{\s*)?"?(apiVersion|kind)"?: ?"?[A-Za-z]`)
+
+// other takes a file that is not read for objects: it may be a Pod's log, or be misnamed.
+func (r *reader) other(e entry, in io.Reader) {
+	if r.notePodLog(e) || slices.Contains([]string{".md", ".go", ".html", ".log", ".sh", ".py", ".tpl"}, path.Ext(e.path)) {
+		return
+	}
+	if looksLikeManifest(in) {
+		r.unread = append(r.unread, e.name)
+	}
+}
+
+func holdsManifests(folder string) (found bool) {
+	w := walker{recursive: true, wanted: isManifest, failed: func(_ string, err error) error { return err }}
+	w.visit = func(_ entry, in io.Reader) error {
+		if looksLikeManifest(in) {
+			return errStopped
+		}
+		return nil
+	}
+	return w.walk(folder) != nil // One that cannot be read may hold some too.
+}
+
+func looksLikeManifest(in io.Reader) bool {
+	start, _ := io.ReadAll(io.LimitReader(asUTF8(in), 4<<10))
+	return manifestKey.Match(start)
 }
 
 func (r *reader) entry(e entry, in io.Reader) error {
@@ -80,6 +119,8 @@ func (r *reader) noteSkippedDumps(folders []string) {
 		if slices.ContainsFunc(layouts(), func(l layout) bool { return slices.Contains(l.folders, filepath.Base(folder)) }) ||
 			slices.ContainsFunc(files, func(f os.DirEntry) bool { return placeOf(path.Join(filepath.ToSlash(absolute), f.Name())).listed }) {
 			r.dump.Gaps = append(r.dump.Gaps, source.Gap{What: "the folder " + folder, Reason: "it looks like part of a dump; add -R to read it"})
+		} else if !strings.HasPrefix(filepath.Base(folder), ".") && holdsManifests(folder) {
+			r.unread = append(r.unread, folder+string(filepath.Separator))
 		}
 	}
 }

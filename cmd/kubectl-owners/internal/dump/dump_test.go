@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -188,4 +189,77 @@ func FuzzRead(f *testing.F) {
 		}
 		_, _ = source.NewFiles(d, source.FilesOptions{}) // It must not panic.
 	})
+}
+
+func gzipped(data string) []byte {
+	var packed bytes.Buffer
+	zipper := gzip.NewWriter(&packed)
+	_, _ = zipper.Write([]byte(data))
+	_ = zipper.Close()
+	return packed.Bytes()
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	const (
+		asYAML = "apiVersion: v1\nkind: Secret\nmetadata: {name: key}\n"
+		asJSON = "{\n  \"apiVersion\": \"v1\", \"kind\": \"Secret\", \"metadata\": {\"name\": \"key\"}\n}\n"
+		key    = "object Secret /key, 0 references\n"
+	)
+	archive := func(name string, data []byte) string {
+		return string(tarGz(t, []txtar.File{{Name: "a.yaml", Data: []byte(asYAML)}, {Name: name, Data: data}}))
+	}
+	for name, c := range map[string]struct{ in, want string }{
+		"a warning":             {"Warning: v1 Endpoints is deprecated\n" + asJSON, key},
+		"a klog warning":        {"W0101 10:00:00.000000 1 gcp.go:1] deprecated: see the docs\n" + asYAML, key},
+		"a prompt":              {"me@host:~$ kubectl get secret -o yaml\n" + asYAML + "$ \n", key},
+		"a fence":               {"```json\n" + asJSON + "```\n", key},
+		"a refusal":             {asYAML + "Error from server (Forbidden): widgets is forbidden\n", "gap what is missing from stdin\n" + key},
+		"only a refusal":        {"error: You must be logged in\n", "You must be logged in"},
+		"gzip":                  {string(gzipped(asYAML)), key},
+		"gzip in an archive":    {archive("b.yaml.gz", gzipped(strings.Replace(asYAML, "key", "more", 1))), key + "object Secret /more, 0 references\n"},
+		"two archives":          {archive("inner.tgz", []byte(archive("b", nil))), "gap inner.tgz\n" + key},
+		"kustomize":             {archive("kustomization.yaml", []byte("patches: [{path: a.yaml}]")), "gap kustomization.yaml\n" + key},
+		"a plain list of files": {archive("kustomization.yaml", []byte("resources: [a.yaml]")), key},
+		"xz":                    {"\xfd7zXZ\x00", "compressed with xz"},
+		"carriage returns":      {strings.ReplaceAll(asYAML+"---\n"+asYAML, "\n", "\r"), "neither LF nor CRLF"},
+		"watch events":          {`{"type":"ADDED","object":` + asJSON + "}", "this is a watch event"},
+		"chosen namespaces":     {archive("cluster-resources/namespaces.json", []byte(`[{"metadata":{"name":"a","uid":"a"}}]`)), "object Namespace /a, 0 references\n" + key},
+	} {
+		if d, err := readStream(strings.NewReader(c.in)); err != nil && !strings.Contains(err.Error(), c.want) || err == nil && inventory(d) != c.want {
+			t.Errorf("%s: %v\n%s", name, err, inventory(d))
+		}
+	}
+}
+
+func TestDiscoveryOfABundle(t *testing.T) {
+	d, err := readStream(bytes.NewReader(tarGz(t, []txtar.File{
+		{Name: "a.yaml", Data: fmt.Appendf(nil, item, 1)},
+		{Name: "cluster-resources/groups.json", Data: []byte(`[{"name":"down.example.com","versions":null}]`)},
+		{Name: "cluster-resources/resources.json", Data: []byte(`[{"groupVersion":"a.example.com/v1beta1"},{"groupVersion":"a.example.com/v1"},{"groupVersion":"apps/v1"},{"groupVersion":"v1"}]`)},
+	})))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var order []string
+	for _, list := range d.Discovery.Lists {
+		order = append(order, list.GroupVersion)
+	}
+	if got := strings.Join(order, " "); got != "v1 apps/v1 a.example.com/v1 a.example.com/v1beta1" || len(d.Discovery.Failed) != 1 {
+		t.Errorf("%s; failed: %v", got, d.Discovery.Failed)
+	}
+}
+
+func TestLogsInAnArchive(t *testing.T) {
+	archive := tarGz(t, []txtar.File{
+		{Name: "op.log-20260101.gz", Data: gzipped("rotated")}, {Name: "saved.txt", Data: []byte("saved")}, {Name: "old.xz", Data: []byte("\xfd7zXZ\x00")},
+		{Name: "pods.json", Data: []byte(`{"kind": "PodList"}`)}, {Name: "a.yaml", Data: []byte("a: b")}, {Name: "core", Data: []byte("\x7fELF\x00")},
+	})
+	var got []string
+	for name, log := range Logs([]string{"-"}, bytes.NewReader(archive)) {
+		text, err := io.ReadAll(log)
+		got = append(got, fmt.Sprint(name, "=", string(text), " ", errors.Is(err, source.ErrPart)))
+	}
+	if want := "stdin/op.log-20260101.gz=rotated false, stdin/saved.txt=saved false, stdin/old.xz= true"; strings.Join(got, ", ") != want {
+		t.Error(got)
+	}
 }

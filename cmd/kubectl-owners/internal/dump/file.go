@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
 )
@@ -41,13 +42,13 @@ func (e *lineError) Error() string { return fmt.Sprintf("line %d: %s", e.line, e
 
 // file adds all of a file's objects or, if it fails, none.
 func (r *reader) file(f file, in io.Reader) error {
-	err := r.documents(in, func(doc *object.Document) error { return r.document(&f, doc, f.kind) })
+	refusals, err := r.documents(in, func(doc *object.Document) error { return r.document(&f, doc, f.kind) })
 	found := len(f.objects) + len(f.lists)
 	if err == nil && (f.named || f.listed || f.meant || found > 0) {
 		err = f.stray
 	}
 	if err == nil && (f.named || f.listed) && found == 0 {
-		err = errors.New("holds no Kubernetes object")
+		err = errors.New(strings.Join(append([]string{"holds no Kubernetes object"}, refusals...), ": "))
 	}
 	if at, ok := errors.AsType[*lineError](err); ok {
 		return fmt.Errorf("%s:%d: %w", f.name, at.line, at.err)
@@ -55,6 +56,9 @@ func (r *reader) file(f file, in io.Reader) error {
 		return fmt.Errorf("%s: %w", f.name, err)
 	}
 	r.found += found
+	for i := 0; found > 0 && i < len(refusals); i++ {
+		r.dump.Gaps = append(r.dump.Gaps, source.Gap{What: "what is missing from " + f.name, Reason: "it has the line: " + refusals[i]})
+	}
 	r.dump.Objects = append(r.dump.Objects, f.objects...)
 	placeClusterInfoLists(f.lists)
 	for _, l := range f.lists {
@@ -74,6 +78,9 @@ func (r *reader) document(f *file, doc *object.Document, implied schema.GroupVer
 	}
 	if doc.IsList && doc.Object == nil {
 		return r.list(f, doc, gvk)
+	}
+	if doc.Kind == "" && doc.Wraps {
+		return &lineError{doc.Line, errors.New("this is a watch event; save the objects without --watch and --output-watch-events")}
 	}
 	if gvk.Kind == "" || gvk.Version == "" || doc.Object == nil && doc.Invalid == nil {
 		missing := "apiVersion or kind"
@@ -127,6 +134,10 @@ func (r *reader) list(f *file, doc *object.Document, gvk schema.GroupVersionKind
 	}
 	// A plain List does not say what was asked for, and one page does not say what followed.
 	if l.kind.Kind == "" && l.resource.Resource == "" || doc.Continue != "" {
+		l.namespaces = nil
+	}
+	// A support bundle of chosen namespaces has those as a bare array.
+	if doc.Kind == "" && l.kind == kinds.Namespace {
 		l.namespaces = nil
 	}
 	// An empty array is also how many other tools say nothing.

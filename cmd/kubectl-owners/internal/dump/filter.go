@@ -5,31 +5,38 @@ import (
 	"bytes"
 	"errors"
 	"regexp"
+	"strings"
+
+	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
 // redaction is what Troubleshoot writes over a value, whether or not that was in quotes.
 const redaction = "***HIDDEN***"
 
 var (
-	logsStart     = []byte("==== START logs for ")
-	logsEnd       = []byte("==== END logs for ")
-	helmNotice    = regexp.MustCompile(`^(Pulled: |Digest: sha256:)\S+\s*$`)
+	logsStart  = []byte("==== START logs for ")
+	logsEnd    = []byte("==== END logs for ")
+	helmNotice = regexp.MustCompile(`^(Pulled: |Digest: sha256:)\S+\s*$`)
+	// terminalLine is a warning, a prompt or a Markdown fence. No object starts a line like that.
+	terminalLine  = regexp.MustCompile("^(Warning: |WARNING: |[IWE]\\d{4} \\d\\d:|No resources found|```|((\\S.{0,100})?[$#%>❯➜] +)?(kubectl|oc|k|helm|kustomize|cat) +[a-z-][^:]*$|(\\S{0,100})?\\$\\s*$|\\$ )")
+	refusal       = regexp.MustCompile(`^(Error from server|error: |Error: |Unable to connect to the server)`)
 	bareRedaction = regexp.MustCompile(`(^\s*|": *)(\*\*\*HIDDEN\*\*\*)(,?\s*)$`)
 	errOpenLog    = errors.New("cut short inside a Pod's log")
 )
 
 // filter blanks the lines that are not part of any document: the Pod logs that kubectl
-// cluster-info dump prints between its lists, Helm's notice about a chart that it pulled, and
-// separators in JSON. Line numbers stay right.
+// cluster-info dump prints between its lists, Helm's notice about a chart that it pulled,
+// what else a terminal showed, and separators in JSON. Line numbers stay right.
 type filter struct {
-	in      *bufio.Reader
-	json    bool
-	pending []byte
-	err     error
-	midLine bool
-	inLog   bool
-	tail    []byte // of a log's line so far: its end marker follows the last byte with no newline
-	line    int
+	in       *bufio.Reader
+	json     bool
+	pending  []byte
+	err      error
+	midLine  bool
+	inLog    bool
+	tail     []byte // of a log's line so far: its end marker follows the last byte with no newline
+	line     int
+	refusals []string
 }
 
 func (f *filter) Read(p []byte) (n int, err error) {
@@ -67,10 +74,26 @@ func (f *filter) next() {
 		}
 	case starts && ends && f.line <= 2 && helmNotice.Match(piece):
 		f.pending = newline
+	case starts && ends && len(piece) > 1 && strings.IndexByte(" \t{}\"-#", piece[0]) < 0 && f.isForeign(piece):
+		f.pending = newline
 	case !f.json || !starts || !ends || len(piece) == 0:
 	case piece[0] == '-' && documentMarker.Match(piece):
 		f.pending = piece[len("---"):]
 	case bytes.IndexByte(piece, '*') >= 0:
 		f.pending = bareRedaction.ReplaceAll(piece, []byte(`$1"$2"$3`))
 	}
+}
+
+func (f *filter) isForeign(line []byte) bool {
+	const mostRefusals = 20
+	refused := refusal.Match(line)
+	if refused && len(f.refusals) < mostRefusals {
+		f.refusals = append(f.refusals, text.Clip(string(bytes.TrimSpace(line))))
+	}
+	for _, key := range [...]string{"apiVersion:", "kind:", "metadata:", "spec:", "status:", "data:"} {
+		if bytes.HasPrefix(line, []byte(key)) {
+			return false
+		}
+	}
+	return refused || terminalLine.Match(line)
 }

@@ -25,17 +25,21 @@ var (
 	startsAsJSON = regexp.MustCompile(`^\s*(\[\s*)*(\{\s*["}]|\])`)
 )
 
-// documents passes on each top-level value of a JSON or YAML stream.
-func (r *reader) documents(in io.Reader, each func(*object.Document) error) error {
+// documents passes on each top-level value of a JSON or YAML stream. It returns kubectl's errors among them.
+func (r *reader) documents(in io.Reader, each func(*object.Document) error) (refusals []string, err error) {
 	text := bufio.NewReaderSize(asUTF8(in), 64<<10)
-	start, err := text.Peek(512)
+	start, err := text.Peek(4 << 10)
 	if err != nil && !errors.Is(err, io.EOF) {
-		return err
+		return nil, err
 	}
-	if startsAsJSON.Match(start) {
-		return r.json(&filter{in: text, json: true}, 1, each)
+	start, _ = io.ReadAll(&filter{in: bufio.NewReader(bytes.NewReader(start))}) // It may end inside a log.
+	f := &filter{in: text, json: startsAsJSON.Match(start)}
+	if f.json {
+		err = r.json(f, 1, each)
+	} else {
+		err = r.yaml(f, each)
 	}
-	return r.yaml(&filter{in: text}, each)
+	return f.refusals, err
 }
 
 func asUTF8(in io.Reader) io.Reader {

@@ -3,7 +3,6 @@ package dump
 import (
 	"archive/tar"
 	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -31,6 +30,8 @@ type entry struct {
 	name  string // for people
 	path  string // with slashes and all its folders, for layouts
 	named bool   // by the user, and not found inside something
+	// file is the path on disk of the entry or its archive, and member its name in that. stdin has no file.
+	file, member string
 }
 
 // walker visits files. Archives are read as streams, and never unpacked.
@@ -40,6 +41,8 @@ type walker struct {
 	// wanted says which files inside a folder or an archive to visit.
 	wanted func(name string) bool
 	visit  func(entry, io.Reader) error
+	// passed, if set, gets the other files.
+	passed func(entry, io.Reader)
 	// failed gets the error of a file that was not named. If it returns one, the walk ends.
 	failed func(name string, err error) error
 	// skipped are the folders that were left out for want of recursive.
@@ -66,9 +69,11 @@ func (w *walker) walk(name string) error {
 		case d.IsDir() && name != top && !w.recursive:
 			w.skipped = append(w.skipped, name)
 			return fs.SkipDir
-		case !d.IsDir() && (w.wants(d.Name()) || isArchive(name)):
+		case !d.IsDir():
 			if info, statErr := os.Stat(name); statErr != nil || info.Mode().IsRegular() { // A named pipe would hang.
-				err = w.open(name, false)
+				if err = w.open(name, false); !w.wants(d.Name()) && !isArchive(name) {
+					err = nil
+				}
 			}
 		}
 		if err != nil {
@@ -97,36 +102,57 @@ func (w *walker) open(name string, named bool) error {
 	if err != nil {
 		return err
 	}
-	return w.stream(entry{name, filepath.ToSlash(absolute), named}, in)
+	e := entry{name: name, path: filepath.ToSlash(absolute), named: named, file: name}
+	if named || isArchive(name) {
+		return w.stream(e, in)
+	}
+	return w.inner(e, in)
 }
 
+// otherPackers are known by their first bytes, so that a refusal can name them.
+var otherPackers = map[string]string{"xz": "\xfd7zXZ", "zstd": "\x28\xb5\x2f\xfd", "bzip2": "BZh91AY", "zip": "PK\x03\x04"}
+
+func startsWith(in *bufio.Reader, offset int, magic string) bool {
+	start, _ := in.Peek(offset + len(magic)) // A read error comes again.
+	return len(start) > offset && string(start[offset:]) == magic
+}
+
+// stream visits a file, which may be gzipped, or the files of a tar archive.
 func (w *walker) stream(e entry, in io.Reader) error {
-	buffered := bufio.NewReader(in)
-	if magic, _ := buffered.Peek(2); !bytes.Equal(magic, []byte{0x1f, 0x8b}) { // A read error comes again.
-		if isArchive(e.name) {
-			return fmt.Errorf("%s: only gzipped tar archives can be read; unpack it first", e.name)
+	packed := &counter{in: in}
+	buffered := bufio.NewReader(packed)
+	for packer, magic := range otherPackers {
+		if startsWith(buffered, 0, magic) {
+			return fmt.Errorf("%s is compressed with %s, and only gzip can be read; unpack it first", e.name, packer)
 		}
+	}
+	content := &expansion{counter: counter{in: buffered}, packed: packed}
+	if startsWith(buffered, 0, "\x1f\x8b") {
+		unzipped, err := gzip.NewReader(buffered)
+		if err != nil {
+			return fmt.Errorf("%s: %w", e.name, err)
+		}
+		content.in = unzipped
+	}
+	switch buffered = bufio.NewReader(content); {
+	case !isArchive(e.name) && !startsWith(buffered, 257, "ustar"):
+		e.path = strings.TrimSuffix(e.path, ".gz")
 		return w.visit(e, buffered)
+	case strings.HasSuffix(strings.ToLower(e.name), ".zip"):
+		return fmt.Errorf("%s: only tar archives can be read; unpack it first", e.name)
+	case e.member != "":
+		return fmt.Errorf("%s is an archive inside an archive; unpack the outer one first", e.name)
 	}
-	packed := &counter{in: buffered}
-	unzipped, err := gzip.NewReader(packed)
-	if err != nil {
-		return fmt.Errorf("%s: %w", e.name, err)
-	}
-	content := &expansion{counter: counter{in: unzipped}, packed: packed}
-	if strings.HasSuffix(e.name, ".gz") && !isArchive(e.name) {
-		return w.visit(e, content)
-	}
-	return w.archive(e.name, content)
+	return w.archive(e, buffered, content)
 }
 
-func (w *walker) archive(name string, content *expansion) error {
-	entries := tar.NewReader(content)
+func (w *walker) archive(outer entry, in io.Reader, content *expansion) error {
+	name, entries := outer.name, tar.NewReader(in)
 	last := ""
-	for content.err == nil {
+	for {
 		header, err := entries.Next()
 		if errors.Is(err, io.EOF) {
-			_, content.err = io.Copy(io.Discard, content) // gzip's checksum is at the end.
+			_, content.err = io.Copy(io.Discard, in) // gzip's checksum is at the end.
 			break
 		}
 		if content.err = err; err != nil {
@@ -134,11 +160,14 @@ func (w *walker) archive(name string, content *expansion) error {
 		}
 		if last = ", at " + header.Name; header.Size > content.allowance()*maxRatio || header.PAXRecords["GNU.sparse.major"] != "" {
 			content.err = errExpansion
-		} else if header.Typeflag == tar.TypeReg && w.wants(path.Base(header.Name)) {
-			e := entry{name: name + "/" + path.Clean(header.Name), path: path.Join("/", header.Name)}
+		} else if header.Typeflag == tar.TypeReg {
+			e := entry{name: name + "/" + path.Clean(header.Name), path: path.Join("/", header.Name), file: outer.file, member: header.Name}
 			if err := w.inner(e, entries); err != nil && content.err == nil {
 				content.err = w.failed(e.name, err)
 			}
+		}
+		if content.err != nil {
+			break
 		}
 	}
 	if errors.Is(content.err, io.ErrUnexpectedEOF) {
@@ -149,12 +178,15 @@ func (w *walker) archive(name string, content *expansion) error {
 	return nil
 }
 
-// inner visits a file in an archive. Rotated logs are zipped once more.
+// inner takes a file that was found in a folder or an archive.
 func (w *walker) inner(e entry, in io.Reader) error {
-	if strings.HasSuffix(e.name, ".gz") && !isArchive(e.name) {
+	if w.wants(path.Base(e.path)) || isArchive(e.name) {
 		return w.stream(e, in)
 	}
-	return w.visit(e, in)
+	if w.passed != nil {
+		w.passed(e, in)
+	}
+	return nil
 }
 
 type counter struct {

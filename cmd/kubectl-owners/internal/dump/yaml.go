@@ -110,9 +110,15 @@ func (s *yamlSplitter) startsItem(line []byte) bool {
 // yamlPiece parses the piece, and merges it into the document.
 func (r *reader) yamlPiece(s *yamlSplitter) error {
 	var root yaml.Node
-	if err := yaml.NewDecoder(bytes.NewReader(s.piece)).Decode(&root); errors.Is(err, io.EOF) {
+	parser := yaml.NewDecoder(bytes.NewReader(s.piece))
+	if err := parser.Decode(&root); errors.Is(err, io.EOF) {
 		return nil
 	} else if err != nil {
+		return yamlError(err, s.firstLine)
+	}
+	if err := parser.Decode(new(yaml.Node)); err == nil {
+		return &lineError{s.firstLine, errors.New("its lines end in neither LF nor CRLF; convert them, as with tr '\\r' '\\n'")}
+	} else if !errors.Is(err, io.EOF) {
 		return yamlError(err, s.firstLine)
 	}
 	if len(root.Content) == 0 || root.Content[0].ShortTag() == "!!null" {

@@ -1,0 +1,195 @@
+package logscan
+
+import (
+	"bytes"
+	"regexp"
+	"strings"
+	"time"
+)
+
+const (
+	// maxHistories bounds the objects that are followed without being asked for.
+	maxHistories = 5000
+	// A loop is at least loopRuns reconciles in loopSpan or more, at about one a second or faster.
+	loopRuns, loopSpan, loopRate, loopPause = 20, 2 * time.Second, 0.8, 3 * time.Second
+)
+
+// Line is something that a log says, with its repeats.
+type Line struct {
+	File   string
+	Number int
+	Text   string
+	Count  int
+	// Time is that of the latest. It may be zero, or have no real year.
+	Time time.Time
+}
+
+// Dated reports whether Time can be compared with the times in a cluster.
+func (l Line) Dated() bool { return l.Time.Year() > 2000 }
+
+// Failure is the latest of an object's errors. Count is how many came with no clean reconcile between them.
+type Failure struct {
+	Line
+	// Pause is the time since the error before it.
+	Pause time.Duration
+	// Known is whether it gave a Clue. Soft is whether it was logged below the level of an error.
+	Known, Soft bool
+	// Retries counts the reconciles that began since, and logged no error.
+	Retries int
+}
+
+// Loop is a run of reconciles.
+type Loop struct {
+	Line
+	Span time.Duration
+	// Trigger is the object whose events caused them, if the log says.
+	Trigger string
+}
+
+// History is what a log says of one object.
+type History struct {
+	Subject
+	// Hint is a word that may be the kind, for a line that names none.
+	Hint string
+	// Loose is whether its name only stood in messages, which may have been about another object.
+	Loose   bool
+	Failure Failure
+	// Loop is the latest run that was fast enough for one. Its Count is 0 if there was none.
+	Loop Loop
+	// Last is the time of its last line.
+	Last time.Time
+
+	id         []byte
+	opener     uint64 // the message with which each reconcile begins
+	runs       int
+	began, ran time.Time
+	recent     [6]repeat
+}
+
+type repeat struct {
+	hash uint64
+	Line
+}
+
+// Repeated returns a message that the controller keeps logging about the object, or the zero Line.
+func (h *History) Repeated() Line {
+	for _, r := range h.recent {
+		if r.Count >= 3 && (r.hash != h.opener || !strings.HasPrefix(strings.ToLower(r.Text), "reconcil")) {
+			return r.Line
+		}
+	}
+	return Line{}
+}
+
+// history returns that of the entry's object, or nil.
+func (s *Scanner) history(e *entry) *History {
+	if len(e.name) == 0 || len(e.name) > maxValue || e.namespace == nil && e.kind == nil && e.controller == nil && e.hint == nil && e.request == nil {
+		return nil
+	}
+	hint := e.controller
+	if e.kind != nil {
+		hint = nil
+	} else if hint == nil && len(e.hint) > 0 && (e.request != nil || e.hint[0] < 'a') {
+		hint = e.hint
+	}
+	s.key = s.key[:0]
+	for _, part := range [...][]byte{e.group, e.kind, hint, e.namespace, e.name} {
+		s.key = append(append(s.key, part[:min(len(part), maxValue)]...), 0)
+	}
+	h := s.bySubject[string(s.key)]
+	if h == nil && (len(s.Histories) < maxHistories || len(s.Histories) < 2*maxHistories && s.Followed[string(e.name)]) {
+		if s.bySubject == nil {
+			s.bySubject = map[string]*History{}
+		}
+		h = &History{Subject: e.subject(), Hint: string(hint), Loose: true}
+		s.bySubject[string(s.key)], s.Histories = h, append(s.Histories, h)
+	}
+	return h
+}
+
+var (
+	complaint = regexp.MustCompile(`^(?i:failed|error|unable|cannot|could not|couldn't)\b`)
+	success   = regexp.MustCompile(`(?i)success|succeeded|reconciled|synced|reconcil\w+ (?:is )?(?:complete|finished|done)`)
+	trigger   = regexp.MustCompile(`related object updated: (\w+)[^/\s]*/([a-z0-9.-]+?)(?:\.[a-z0-9-]+)?[}\s:]`)
+)
+
+// add takes in a line about the object. at has its place and its time.
+func (h *History) add(e *entry, at Line, known bool) {
+	h.Loose, h.Last = h.Loose && e.loose, at.Time
+	f, hash := &h.Failure, hashWords(e.message)
+	if h.opener == 0 && e.level != failure && mentionsWork(e.message) {
+		h.opener = hash
+	}
+	if e.id != nil && !bytes.Equal(e.id, h.id) || e.id == nil && hash == h.opener {
+		h.id = append(h.id[:0], e.id[:min(len(e.id), maxValue)]...)
+		f.Retries++
+		h.run(e, at)
+	} else if e.id == nil && f.Count > 0 && e.level != failure && success.Match(e.message) {
+		f.Retries++
+	}
+	hard := e.level == failure || known
+	switch {
+	case isConflict(e):
+		f.Retries = min(f.Retries, 1)
+	case hard || (e.err != nil || len(e.message) > 0 && strings.IndexByte("feucFEUC", e.message[0]) >= 0 && complaint.Match(e.message)) && (f.Soft || f.Count == 0 || f.Retries > 1):
+		if f.Retries > 1 || f.Soft && hard {
+			*f = Failure{}
+		}
+		if at.Text, at.Count = e.said(), f.Count+1; f.Count > 0 {
+			f.Pause = max(at.Time.Sub(f.Time), f.Pause/2) // One reconcile may log its error twice.
+		}
+		f.Line, f.Known, f.Soft, f.Retries = at, known, !hard, 0
+	default:
+		h.remember(e, hash, at)
+	}
+}
+
+// isConflict reports whether the error is the one that every controller gets, and that a retry clears.
+func isConflict(e *entry) bool {
+	return (e.level >= warning || e.err != nil) && bytes.Contains(e.text, []byte("the object has been modified"))
+}
+
+// hashWords is FNV-1a without the digits, which count and time things.
+func hashWords(message []byte) uint64 {
+	hash := uint64(14695981039346656037)
+	for _, c := range message[:min(len(message), 160)] {
+		if !isDigit(c) {
+			hash = (hash ^ uint64(c)) * 1099511628211
+		}
+	}
+	return hash
+}
+
+// remember keeps the latest few messages, newest first.
+func (h *History) remember(e *entry, hash uint64, at Line) {
+	i := 0
+	for i < len(h.recent)-1 && h.recent[i].hash != hash {
+		i++
+	}
+	if at.Count = 1; h.recent[i].hash == hash {
+		at.Text, at.Count = h.recent[i].Text, h.recent[i].Count+1
+	}
+	if at.Count == 3 {
+		at.Text = unescape(e.message[:min(len(e.message), maxValue)])
+	}
+	copy(h.recent[1:i+1], h.recent[:i])
+	h.recent[0] = repeat{hash, at}
+}
+
+// run counts the start of a reconcile.
+func (h *History) run(e *entry, at Line) {
+	if pause := at.Time.Sub(h.ran); at.Time.IsZero() || pause > loopPause || pause < -loopPause {
+		h.runs, h.began = 0, at.Time
+	}
+	h.runs, h.ran = h.runs+1, at.Time
+	span := at.Time.Sub(h.began)
+	if h.runs < loopRuns || span < loopSpan || float64(h.runs) < loopRate*span.Seconds() {
+		return
+	}
+	at.Count, h.Loop.Span = h.runs, span
+	if h.Loop.Line = at; h.Loop.Trigger == "" && bytes.Contains(e.text, []byte("related object")) {
+		if m := trigger.FindSubmatch(e.text); m != nil {
+			h.Loop.Trigger = string(m[1]) + "/" + string(m[2])
+		}
+	}
+}

@@ -1,0 +1,90 @@
+package logscan
+
+import (
+	"bytes"
+	"cmp"
+	"regexp"
+	"slices"
+)
+
+// maxControllers bounds the controllers of one Scanner, and the watches of each.
+const maxControllers = 500
+
+// Process is what a log says of the program as a whole.
+type Process struct {
+	// Controllers are those whose start is in the log.
+	Controllers []*Controller
+	// Lease is the one that it tried to acquire, as "namespace/name". Waiting is whether it has not got its lock.
+	Lease   string
+	Waiting bool
+	// LockOwner is the Pod that it found to hold a leader-for-life lock.
+	LockOwner string
+	// Panic is its last panic, and Error its last error that names no object.
+	Panic, Error Line
+	// Unknown is the last of the errors that gave no Clue and name no object, and counts them all.
+	Unknown Line
+	// End has the number and the time of the last line.
+	End Line
+}
+
+// Controller is what controller-runtime logs as it starts one.
+type Controller struct {
+	Line
+	Name, Group, Kind string
+	// Watches are the kinds of its sources. Opaque is whether it has a source that names none.
+	Watches []string
+	Opaque  bool
+	// Started is whether its caches synced, so that its workers began.
+	Started bool
+}
+
+var (
+	sourceKind = regexp.MustCompile(`^kind source: (?:\*\w+\.(\w+)(?:\[\S+ (\w+)\])?|.*Kind=(\w+))$`)
+	leaseName  = regexp.MustCompile(`[a-z0-9-]+/[a-z0-9.-]*[a-z0-9]`)
+)
+
+// add takes in a line about no object.
+func (p *Process) add(e *entry, at Line) {
+	says := func(start string) bool {
+		return len(e.message) >= len(start) && bytes.EqualFold(e.message[:len(start)], []byte(start))
+	}
+	switch {
+	case says("panic: ") || says("fatal error: "):
+		if !bytes.HasPrefix(e.message, []byte("panic: ")) || at.Number > p.Panic.Number+1 || p.Panic.Text == "" {
+			at.Text, at.Count = e.said(), 1
+			p.Panic = at
+		}
+	case says("Starting EventSource"):
+		c, m := p.controller(e, at), sourceKind.FindSubmatch(e.source)
+		if m == nil {
+			c.Opaque = true
+		} else if kind := cmp.Or(string(m[3]), string(m[2]), string(m[1])); kind == "Unstructured" || kind == "PartialObjectMetadata" {
+			c.Opaque = true
+		} else if !slices.Contains(c.Watches, kind) && len(c.Watches) < maxControllers {
+			c.Watches = append(c.Watches, kind)
+		}
+	case says("Starting workers"):
+		p.controller(e, at).Started, p.Waiting = true, false
+	case says("attempting to acquire leader lease"):
+		p.Lease, p.Waiting = string(leaseName.Find(e.text)), true
+	case says("Not the leader"):
+		p.Waiting = true
+	case says("successfully acquired lease") || says("Became the leader"):
+		p.Waiting = false
+	case says("Found existing lock"):
+		p.LockOwner = string(e.lock)
+	}
+}
+
+func (p *Process) controller(e *entry, at Line) *Controller {
+	for _, c := range p.Controllers {
+		if c.Name == string(e.controller) && c.Kind == string(e.kind) && c.Group == string(e.group) {
+			return c
+		}
+	}
+	c := &Controller{Line: at, Name: string(e.controller), Group: string(e.group), Kind: string(e.kind)}
+	if len(p.Controllers) < maxControllers {
+		p.Controllers = append(p.Controllers, c)
+	}
+	return c
+}

@@ -31,7 +31,7 @@ type run struct {
 func newRun(handle *ownergraph.Graph, opts Options) (*run, error) {
 	g := (*graph.Handle)(handle).Graph()
 	options := analysis.Options{
-		StuckAfter: *cmp.Or(opts.StuckAfter, new(defaultStuckAfter)), Logs: opts.Logs,
+		StuckAfter: *cmp.Or(opts.StuckAfter, new(defaultStuckAfter)), Logs: opts.Logs, NoPodLogs: opts.NoPodLogs,
 		Subject: (*access.Subject)(opts.Subject), Release: enqueue.Release(opts.Controller.Release),
 	}
 	for _, id := range opts.Ignore {
@@ -59,6 +59,23 @@ func (run *run) report(r *Report) (flagged map[*graph.Edge]bool) {
 	facts := run.results.Facts
 	r.Version, r.Terminating, r.Enforcement = "v1", facts.Terminating, string(facts.Enforcement)
 	r.Checked.Logs, r.Notes = facts.Logs, facts.Notes
+	for _, s := range facts.Statuses {
+		r.Statuses = append(r.Statuses, Status(s))
+	}
+	for _, c := range facts.Controllers {
+		status := ControllerStatus{For: Kind(c.For), Workload: c.Workload, ServiceAccount: c.Account, State: c.State, Detail: c.Detail, Basis: c.Basis, LogBytes: c.LogBytes}
+		for _, kind := range c.Watches {
+			watched := Kind{Kind: kind}
+			if t, err := run.Graph.Catalog.Parse(kind); err == nil { // A log gives no group.
+				watched.Group = t.Group
+			}
+			status.Watches = append(status.Watches, watched)
+		}
+		r.Controllers = append(r.Controllers, status)
+	}
+	slices.SortStableFunc(r.Controllers, func(a, b ControllerStatus) int {
+		return cmp.Or(cmp.Compare(a.For.Group, b.For.Group), cmp.Compare(a.For.Kind, b.For.Kind))
+	})
 	r.Findings, r.Unchecked, flagged = []Finding{}, []Unchecked{}, map[*graph.Edge]bool{}
 	for _, f := range run.results.Findings() {
 		r.Findings = append(r.Findings, run.finding(f))
@@ -88,7 +105,7 @@ func (run *run) finish(ctx context.Context, r *Report) (*Report, error) {
 
 func (run *run) finding(f analysis.Finding) Finding {
 	out := Finding{
-		Rule: string(f.Rule), Severity: Severity(f.Severity), Object: f.Object, File: f.File, Line: f.Line, Count: f.Count, Basis: string(f.Basis),
+		Rule: string(f.Rule), Severity: Severity(f.Severity), Object: f.Object, File: f.File, Line: f.Line, Count: f.Count, Basis: string(f.Basis), SeenIn: f.SeenIn,
 		Summary: f.Summary, Message: strings.TrimSuffix(f.Message, "."), Remedies: make([]Remedy, len(f.Remedies)),
 		Consequences: Consequences{f.Collector.Text, f.Controller.Text, f.Admission.Text},
 		Cause:        fmt.Sprintf("%.6x", sha256.Sum256([]byte(string(f.Rule)+" "+cmp.Or(f.Cause, f.Message)))),

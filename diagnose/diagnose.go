@@ -11,16 +11,19 @@ import (
 	"io"
 	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/availability"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/controller"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/deletion"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/health"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logs"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/permissions"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/references"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/ownergraph"
 	"github.com/kubectl-owners/kubectl-owners/rbaccheck"
 )
@@ -39,7 +42,9 @@ type Options struct {
 	// Logs yields log text, each with a name for findings to cite. [Run] reads each to its end, in
 	// constant memory, and checks the errors that it recognises against the graph's source.
 	Logs iter.Seq2[string, io.Reader]
-	// StuckAfter is how long a deletion may take before it is a finding. It defaults to five minutes.
+	// NoPodLogs keeps [Run] from reading the logs of a controller's Pods, which it does if Logs is nil.
+	NoPodLogs bool
+	// StuckAfter is how long a deletion or a reconcile may take before it is a finding. It defaults to five minutes.
 	StuckAfter *time.Duration
 }
 
@@ -47,7 +52,7 @@ const defaultStuckAfter = 5 * time.Minute
 
 // analyzers are run in this order. Where two report one fault, the first gives its finding.
 var analyzers = []*analysis.Analyzer{
-	references.Analyzer, references.Cycles, deletion.Analyzer, availability.Analyzer, controller.Analyzer, logs.Analyzer, permissions.Analyzer,
+	references.Analyzer, references.Cycles, deletion.Analyzer, availability.Analyzer, controller.Analyzer, logs.Analyzer, health.Analyzer, permissions.Analyzer,
 }
 
 // Run applies the rules to g. A rule that has a suspect may read a few more objects from g's source.
@@ -98,4 +103,27 @@ func RBAC(ctx context.Context, g *ownergraph.Graph, w Write, opts Options) (*Rep
 		return nil, err
 	}
 	return run.finish(ctx, &Report{Checked: Checked{Objects: len(run.Graph.Scope)}, Permissions: permissionRows(checks)})
+}
+
+// Controllers finds the controller of each type, which is as kubectl takes it, and says whether it works.
+// With no types it takes every custom one. Only the graph's source is used.
+func Controllers(ctx context.Context, g *ownergraph.Graph, types []string, opts Options) (*Report, error) {
+	run, err := newRun(g, opts)
+	if err != nil {
+		return nil, err
+	}
+	catalog := run.Graph.Catalog
+	chosen := slices.DeleteFunc(slices.Clone(catalog.Types), func(t *kinds.Type) bool { return !t.Custom() || !t.Collected || !run.Graph.Query.Filter.Allows(t) })
+	if len(types) > 0 {
+		if chosen, err = catalog.ParseList(strings.Join(types, ",")); err != nil {
+			return nil, err
+		}
+	}
+	for _, gv := range catalog.FailedVersions() {
+		if len(types) == 0 {
+			run.Unchecked("", "the types of "+gv.String(), catalog.Failed[gv])
+		}
+	}
+	health.Controllers(ctx, run.Pass, chosen)
+	return run.finish(ctx, &Report{})
 }

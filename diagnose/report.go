@@ -21,6 +21,10 @@ type Report struct {
 	Targets []Object `json:"targets,omitempty"`
 	// Terminating are the named objects whose deletion has begun, and is not stuck or is younger than Options.StuckAfter.
 	Terminating []Object `json:"terminating,omitempty"`
+	// Statuses are what the named custom resources say of themselves.
+	Statuses []Status `json:"statuses,omitempty"`
+	// Controllers are those that were looked for. A kind with several likely ones has an entry for each.
+	Controllers []ControllerStatus `json:"controllers,omitempty"`
 	// References is the graph of the named objects. A sweep lists only references with a finding.
 	References []Reference `json:"references,omitempty"`
 	// Permissions are the checks that [RBAC] made.
@@ -33,6 +37,35 @@ type Report struct {
 	// Enforcement is whether the cluster runs OwnerReferencesPermissionEnforcement: "on", "off" or
 	// "unknown". It is empty if no permission was checked.
 	Enforcement string `json:"enforcement,omitempty"`
+}
+
+// Status sums up an object's status.
+type Status struct {
+	Object  Object `json:"object"`
+	Summary string `json:"summary"`
+}
+
+// Kind is an API group and a kind.
+type Kind struct {
+	Group string `json:"group"`
+	Kind  string `json:"kind"`
+}
+
+// ControllerStatus is the controller of a kind.
+type ControllerStatus struct {
+	For Kind `json:"for"`
+	// Workload is a Deployment, a StatefulSet, a DaemonSet or a Pod, and ServiceAccount is its "namespace:name".
+	Workload       Object `json:"workload,omitzero"`
+	ServiceAccount string `json:"serviceAccount,omitempty"`
+	// State is "running", "down", "missing" or "unknown". Detail says more, for people.
+	State  string `json:"state,omitempty"`
+	Detail string `json:"detail,omitempty"`
+	// Basis says by which signs it was found.
+	Basis string `json:"basis,omitempty"`
+	// Watches are those that it logged at its start.
+	Watches []Kind `json:"watches,omitempty"`
+	// LogBytes is how much of its Pods' logs was read.
+	LogBytes int64 `json:"logBytes,omitempty"`
 }
 
 // Checked counts what was looked at.
@@ -68,6 +101,8 @@ type Finding struct {
 	// the objects, "inferred" in part, only "logged", or "resolved" if the fault no longer holds.
 	Count int    `json:"count,omitempty"`
 	Basis string `json:"basis,omitempty"`
+	// SeenIn names the evidence that is not in a file: a condition, an Event or a Pod's log.
+	SeenIn string `json:"seenIn,omitempty"`
 	// Summary says in a few words what is at stake, and Message gives the cause in its first sentence.
 	Summary      string       `json:"summary"`
 	Message      string       `json:"message"`

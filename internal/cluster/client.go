@@ -96,6 +96,7 @@ type request struct {
 	accept string
 	header http.Header
 	review []byte         // the body of a POST
+	once   bool           // a failure is not worth another attempt
 	spent  *time.Duration // if set, the part of the deadline that is used up; do adds to it
 }
 
@@ -125,7 +126,7 @@ func (c *Client) do(ctx context.Context, r request, read func(*http.Response) er
 		if seconds, ok := apierrors.SuggestsClientDelay(err); ok {
 			wait = max(wait, time.Duration(seconds)*time.Second)
 		}
-		if deadline, _ := ctx.Deadline(); !retry || attempt == attempts || time.Until(deadline) < wait {
+		if deadline, _ := ctx.Deadline(); !retry || r.once || attempt == attempts || time.Until(deadline) < wait {
 			return err
 		}
 		select {

@@ -243,6 +243,9 @@ func (g *Graph) TypesNotInFiles() []source.Gap {
 	return []source.Gap{{What: "dependents of other types", Reason: "the files do not hold every type"}}
 }
 
+// Loaded yields every object that was read, in scope or not.
+func (g *Graph) Loaded() iter.Seq[*Node] { return slices.Values(g.nodes) }
+
 // Find returns the loaded object with a UID, or nil.
 func (g *Graph) Find(uid types.UID) *Node { return g.byUID[uid] }
 

@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
 )
 
@@ -161,7 +162,11 @@ func (l *loader) request(ctx context.Context, scopes []scope) map[scope]chan ans
 	var mu sync.Mutex
 	l.progress.total += len(scopes)
 	go source.Each(scopes, func(s scope) (none struct{}) {
-		listing, err := l.early.list(ctx, s)
+		depth := object.Metadata
+		if l.Query.Statuses && l.Query.Sweeps() && s.typ.Custom() && s.typ.HasStatus() {
+			depth = object.Brief
+		}
+		listing, err := l.early.list(ctx, s, depth)
 		mu.Lock()
 		defer mu.Unlock()
 		if l.progress.done++; l.Query.Progress != nil {

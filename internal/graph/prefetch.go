@@ -145,15 +145,15 @@ func (p *prefetcher) get(ctx context.Context, key source.Key, depth object.Depth
 	return &retyped, nil
 }
 
-// list reads the metadata of a scope's objects.
-func (p *prefetcher) list(ctx context.Context, s scope) (source.Listing, error) {
+// list reads a scope's objects.
+func (p *prefetcher) list(ctx context.Context, s scope, depth object.Depth) (source.Listing, error) {
 	a := addressOf(source.Key{Type: s.typ, Namespace: s.namespace})
 	p.mu.Lock()
 	wait := p.lists[a]
 	delete(p.lists, a)
 	p.mu.Unlock()
 	if wait == nil {
-		return p.src.List(ctx, s.selection())
+		return p.src.List(ctx, source.Selection{Type: s.typ, Namespace: s.namespace, Depth: depth})
 	}
 	listing, err := wait()
 	for _, o := range listing.Objects {

@@ -46,6 +46,8 @@ type Query struct {
 	Near bool
 	// Contents takes the contents of a Namespace or CRD as dependents even if it is not terminating.
 	Contents bool
+	// Statuses lists the custom resources of a sweep with their status, in place of their metadata alone.
+	Statuses bool
 	// Foresee, if set, is told of some of the targets' owners and dependents while lists are still
 	// on their way, so that the caller can start to read them. It may be told twice.
 	Foresee func(*object.Object)

@@ -21,6 +21,7 @@ var (
 	APIService     = schema.GroupKind{Group: "apiregistration.k8s.io", Kind: "APIService"}
 	CRD            = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 	Event          = schema.GroupKind{Kind: "Event"}
+	Lease          = schema.GroupKind{Group: "coordination.k8s.io", Kind: "Lease"}
 	Namespace      = schema.GroupKind{Kind: "Namespace"}
 	Pod            = schema.GroupKind{Kind: "Pod"}
 	Project        = schema.GroupKind{Group: "project.openshift.io", Kind: "Project"} // OpenShift serves each Namespace again as one
@@ -62,6 +63,9 @@ func (t *Type) GroupResource() schema.GroupResource {
 
 // String returns "deployments.apps".
 func (t *Type) String() string { return t.GroupResource().String() }
+
+// HasStatus reports whether the status subresource is known to be served.
+func (t *Type) HasStatus() bool { return slices.Contains(t.Subresources, "status") }
 
 // Arg returns a name that kubectl resolves to this type alone, even if Resource is a guess.
 func (t *Type) Arg() string {

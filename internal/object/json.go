@@ -58,6 +58,8 @@ type metadata struct {
 	CreationTimestamp time.Time               `json:"creationTimestamp"`
 	DeletionTimestamp time.Time               `json:"deletionTimestamp"`
 	Labels            jsontext.Value          `json:"labels"`
+	Annotations       jsontext.Value          `json:"annotations"`
+	ManagedFields     jsontext.Value          `json:"managedFields"`
 	OwnerReferences   []metav1.OwnerReference `json:"ownerReferences"`
 	Finalizers        []string                `json:"finalizers"`
 	Continue          string                  `json:"continue"`
@@ -123,7 +125,7 @@ func (d *Decoder) member(in *jsontext.Decoder, doc *Document, name string, body 
 		return body, nil
 	}
 	inner, selected := summaryShape[name]
-	if d.Depth == Full {
+	if d.Depth == Full || (name == "status" && d.Depth >= Brief || name == "spec" && d.Depth >= Summary) && isCustom(doc.APIVersion) {
 		inner, selected = nil, true
 	}
 	if !selected {
@@ -132,6 +134,11 @@ func (d *Decoder) member(in *jsontext.Decoder, doc *Document, name string, body 
 	body, _ = jsontext.AppendQuote(body, name) // Invalid UTF-8 is replaced, which is all the error says.
 	body, err := appendPruned(append(body, ':'), in, inner)
 	return append(body, ','), err
+}
+
+func isCustom(apiVersion string) bool {
+	group, _, grouped := strings.Cut(apiVersion, "/")
+	return grouped && !kinds.Builtin().HasGroup(group)
 }
 
 func (d *Decoder) items(in *jsontext.Decoder, list *Document) error {
@@ -177,9 +184,7 @@ func (d *Decoder) metadata(raw jsontext.Value, doc *Document) error {
 			labels: d.intern(string(m.Labels)), Line: doc.Line,
 		},
 	}
-	if len(m.Finalizers) > 0 {
-		doc.Object.Managers = finalizerManagers(raw)
-	}
+	doc.Object.Writers, doc.Object.annotations = d.writers(m.ManagedFields), d.intern(shortAnnotations(m.Annotations))
 	return nil
 }
 
@@ -202,7 +207,7 @@ func (d *Decoder) Finish(doc *Document, t *kinds.Type) (*Object, error) {
 	}
 	o.Type = t
 	if t.GroupKind == kinds.Secret {
-		o.body = ""
+		o.body, o.annotations = "", ""
 	}
 	if t.GroupKind != kinds.StatefulSet {
 		return o, nil

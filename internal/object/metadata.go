@@ -1,6 +1,9 @@
 package object
 
 import (
+	"k8s.io/apimachinery/pkg/labels"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,31 +15,74 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
 
-// finalizerManagers reads from managedFields who added each finalizer. The answer is a hint, so
-// managedFields that cannot be read give none.
-func finalizerManagers(rawMetadata jsontext.Value) map[string]string {
-	var m struct {
-		Entries []struct {
-			Manager string `json:"manager"`
-			Fields  struct {
-				Metadata struct {
-					Finalizers map[string]struct{} `json:"f:finalizers"`
-				} `json:"f:metadata"`
-			} `json:"fieldsV1"`
-		} `json:"managedFields"`
+// Writer is an entry of managedFields.
+type Writer struct {
+	Manager string
+	// Time is that of its last change, in Unix seconds.
+	Time int64
+	// Content is the spec or the data.
+	Content, Status, References bool
+	Finalizers                  []string
+}
+
+// writers are only hints, so managedFields that cannot be read give none.
+func (d *Decoder) writers(managedFields jsontext.Value) (writers []Writer) {
+	var entries []struct {
+		Manager string    `json:"manager"`
+		Time    time.Time `json:"time"`
+		Fields  struct {
+			Spec     *struct{} `json:"f:spec"`
+			Data     *struct{} `json:"f:data"`
+			Status   *struct{} `json:"f:status"`
+			Metadata struct {
+				References *struct{}           `json:"f:ownerReferences"`
+				Finalizers map[string]struct{} `json:"f:finalizers"`
+			} `json:"f:metadata"`
+		} `json:"fieldsV1"`
 	}
-	if json.Unmarshal(rawMetadata, &m, Lenient) != nil || len(m.Entries) == 0 {
+	if len(managedFields) == 0 || json.Unmarshal(managedFields, &entries, Lenient) != nil {
 		return nil
 	}
-	managers := map[string]string{}
-	for _, entry := range m.Entries {
-		for key := range entry.Fields.Metadata.Finalizers {
+	for _, entry := range entries {
+		f := entry.Fields
+		w := Writer{Manager: d.intern(entry.Manager), Time: unix(entry.Time), Content: f.Spec != nil || f.Data != nil, Status: f.Status != nil, References: f.Metadata.References != nil}
+		for key := range f.Metadata.Finalizers {
 			if name, err := strconv.Unquote(strings.TrimPrefix(key, "v:")); err == nil {
-				managers[name] = entry.Manager
+				w.Finalizers = append(w.Finalizers, name)
 			}
 		}
+		writers = append(writers, w)
 	}
-	return managers
+	return writers
+}
+
+// ManagerOf returns the field manager that added a finalizer, or "".
+func (o *Object) ManagerOf(finalizer string) string {
+	for _, w := range slices.Backward(o.Writers) {
+		if slices.Contains(w.Finalizers, finalizer) {
+			return w.Manager
+		}
+	}
+	return ""
+}
+
+// shortAnnotations leaves out those that hold documents, such as kubectl's copy of the object.
+func shortAnnotations(raw jsontext.Value) string {
+	const longest = 128
+	var all map[string]string
+	if len(raw) == 0 || json.Unmarshal(raw, &all, Lenient) != nil {
+		return ""
+	}
+	maps.DeleteFunc(all, func(_, value string) bool { return len(value) > longest || strings.HasPrefix(value, "{") })
+	encoded, _ := json.Marshal(all, Lenient, json.Deterministic(true)) // A map of strings always encodes.
+	return string(encoded)
+}
+
+// Marks returns the labels and the short annotations of an object that was read from JSON.
+func (o *Object) Marks() map[string]string {
+	annotations, _ := decode[map[string]string](o, o.annotations) // We encoded them.
+	set, _ := o.Labels()                                          // Labels that cannot be read mark nothing.
+	return labels.Merge(annotations, set)
 }
 
 // appendAnnotations adds a metadata member with the annotations that a predicate may read.
@@ -79,4 +125,10 @@ func (o *Object) Unstructured() (*unstructured.Unstructured, error) {
 		u.SetDeletionTimestamp(new(metav1.NewTime(time.Unix(o.Deleted, 0))))
 	}
 	return u, err
+}
+
+// IsApplier reports whether a field manager only applies manifests, and so reconciles nothing.
+func IsApplier(manager string) bool {
+	return slices.Contains([]string{"helm", "oc", "k9s", "argocd-controller", "before-first-apply", "velero-server"}, strings.ToLower(manager)) ||
+		slices.ContainsFunc([]string{"kubectl", "terraform", "pulumi"}, func(tool string) bool { return strings.HasPrefix(strings.ToLower(manager), tool) })
 }

@@ -8,7 +8,6 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -38,10 +37,11 @@ type Extra struct {
 	Templates  []ClaimTemplate
 
 	// The rest is filled only from JSON.
-	Generation int64
-	Managers   map[string]string // finalizer to the field manager that added it
-	labels     string            // JSON
-	body       string            // JSON: the fields that the Depth keeps
+	Generation  int64
+	Writers     []Writer
+	annotations string // JSON
+	labels      string // JSON
+	body        string // JSON: the fields that the Depth keeps
 
 	File string
 	Line int
@@ -190,10 +190,4 @@ var placeholder = regexp.MustCompile(`(?i)^\W*(hidden|redacted|masked|removed|sc
 func IsPlaceholder(uid types.UID) bool {
 	const uuid = len("00000000-0000-0000-0000-000000000000")
 	return (len(uid) != uuid || uid[0] == 'x' || uid[0] == '*') && placeholder.MatchString(string(uid))
-}
-
-// IsApplier reports whether a field manager only applies manifests, and so reconciles nothing.
-func IsApplier(manager string) bool {
-	return slices.Contains([]string{"helm", "oc", "k9s", "argocd-controller", "before-first-apply", "velero-server"}, strings.ToLower(manager)) ||
-		slices.ContainsFunc([]string{"kubectl", "terraform", "pulumi"}, func(tool string) bool { return strings.HasPrefix(strings.ToLower(manager), tool) })
 }

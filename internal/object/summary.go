@@ -12,7 +12,10 @@ type Depth uint8
 const (
 	// Metadata is identity, references, finalizers and timestamps.
 	Metadata Depth = iota
-	// Summary adds labels, the generation, the finalizers' managers and the fields of the views.
+	// Brief adds labels, short annotations, the generation, the writers, the fields of the views, and
+	// the status of a custom resource.
+	Brief
+	// Summary adds the spec of a custom resource.
 	Summary
 	// Full is everything but managedFields, the last-applied annotation, and the body and
 	// annotations of a Secret.

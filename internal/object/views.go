@@ -12,31 +12,10 @@ import (
 // views are the types that [Body] decodes. Each names the fields that it needs, and a Summary keeps
 // exactly those, so no field can be dropped on the way in and then read as zero.
 var views = []reflect.Type{
-	reflect.TypeFor[Pod](), reflect.TypeFor[Volume](), reflect.TypeFor[Namespace](), reflect.TypeFor[CRD](), reflect.TypeFor[Service](),
+	reflect.TypeFor[Pod](), reflect.TypeFor[Workload](), reflect.TypeFor[Lease](),
+	reflect.TypeFor[Volume](), reflect.TypeFor[Namespace](), reflect.TypeFor[CRD](), reflect.TypeFor[Service](),
 	reflect.TypeFor[Endpoints](), reflect.TypeFor[RBAC](), reflect.TypeFor[Webhooks](), reflect.TypeFor[Event](),
 	reflect.TypeFor[statefulSet](), reflect.TypeFor[conditions](),
-}
-
-// Pod is a view of a Pod.
-type Pod struct {
-	Spec struct {
-		ServiceAccountName string `json:"serviceAccountName"`
-		NodeName           string `json:"nodeName"`
-		Volumes            []struct {
-			Name      string    `json:"name"`
-			Ephemeral *struct{} `json:"ephemeral"`
-			PVC       *struct {
-				Name string `json:"claimName"`
-			} `json:"persistentVolumeClaim"`
-		} `json:"volumes"`
-	} `json:"spec"`
-	Status struct {
-		Containers []struct {
-			State struct {
-				Running *corev1.ContainerStateRunning `json:"running"`
-			} `json:"state"`
-		} `json:"containerStatuses"`
-	} `json:"status"`
 }
 
 // Volume is a view of a PersistentVolume.
@@ -144,9 +123,15 @@ type Webhook struct {
 
 // Event is a view of a core Event.
 type Event struct {
+	Type           string                 `json:"type"`
 	Reason         string                 `json:"reason"`
 	Message        string                 `json:"message"`
 	InvolvedObject corev1.ObjectReference `json:"involvedObject"`
+	Source         corev1.EventSource     `json:"source"`
+	Reporter       string                 `json:"reportingComponent"`
+	Count          int                    `json:"count"`
+	Last           metav1.Time            `json:"lastTimestamp"`
+	Series         *corev1.EventSeries    `json:"series"`
 }
 
 type statefulSet struct {

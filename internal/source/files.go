@@ -3,6 +3,7 @@ package source
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -46,6 +47,7 @@ type Files struct {
 	complete bool
 	latest   int64
 	gaps     []Gap
+	logs     map[Log]func(func(io.Reader) error) error
 }
 
 // FilesOptions says how to read a Dump.
@@ -69,7 +71,7 @@ func NewFiles(d Dump, opts FilesOptions) (*Files, error) {
 		return nil, err
 	}
 	f := index(kinds.New(withInferred(withAPIServices(discovery, d.Objects), d.Objects)), d.Objects, opts.Namespace)
-	f.covered, f.complete, f.gaps = d.Covered, complete, d.Gaps
+	f.covered, f.complete, f.gaps, f.logs = d.Covered, complete, d.Gaps, d.Logs
 	f.dropPlaceholders()
 	return f, nil
 }
@@ -127,7 +129,18 @@ func (f *Files) Catalog(context.Context) (*kinds.Catalog, error) { return f.cata
 
 // Info implements Source.
 func (f *Files) Info() Info {
-	return Info{Sample: len(f.covered) > 0 && !f.complete, Latest: f.latest, Gaps: f.gaps}
+	return Info{Sample: len(f.covered) > 0 && !f.complete, Latest: f.latest, Gaps: f.gaps, ReadLog: f.readLog}
+}
+
+func (f *Files) readLog(_ context.Context, log Log, _ LogPart, read func(io.Reader) error) error {
+	open := f.logs[log]
+	if log.Container = ""; open == nil {
+		open = f.logs[log]
+	}
+	if open == nil {
+		return errors.New("it is not in the files")
+	}
+	return open(read)
 }
 
 // Get implements Source.

@@ -5,6 +5,7 @@ package source
 import (
 	"context"
 	"errors"
+	"io"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
@@ -73,6 +74,8 @@ type Info struct {
 	Review func(context.Context, Review) (allowed bool, err error)
 	// Version, for a live source, returns the server's version, or nil if it does not say.
 	Version func(context.Context) *version.Version
+	// ReadLog, if the source has Pod logs, gives one to read. It may call read again, to start afresh.
+	ReadLog func(ctx context.Context, log Log, part LogPart, read func(io.Reader) error) error
 	// Manifests are the objects that are laid over a cluster. Stored then reads what the cluster holds without them.
 	Manifests []*object.Object
 	Stored    func(context.Context, Key, object.Depth) (*object.Object, error)
@@ -99,6 +102,9 @@ type Log struct {
 	Namespace, Pod, Container string
 	Previous                  bool
 }
+
+// LogPart limits how much of a log a live source sends. The zero value is all of it.
+type LogPart struct{ FirstBytes, LastLines int }
 
 // Gap is something that could not be checked.
 type Gap struct{ What, Reason string }

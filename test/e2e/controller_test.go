@@ -204,7 +204,7 @@ func TestRealControllers(t *testing.T) {
 		r.awaitLog(t, "no matches for kind")
 		const finding, as = "mapper-stale CustomResourceDefinition/tiers.late.example.com", " --serviceaccount team:operator"
 		lab.Says(t, c.Report(t, "diagnose --logs "+r.log+as).Expect(t, 1, finding).Findings[0].Message, "Pod/operator-0")
-		c.Report(t, "simulate reconcile cm/rules -n team --mapper static"+as).Expect(t, 1, finding, "request-not-sent ConfigMap/rules (warning)")
+		c.Report(t, "simulate reconcile cm/rules -n team --mapper static"+as).Expect(t, 1, finding, "watch-forbidden ConfigMap/rules (warning)")
 		c.Report(t, "simulate reconcile cm/rules -n team --mapper static").Expect(t, 3)
 		started(time.Now().Add(2 * time.Second))
 		c.Report(t, "diagnose --logs "+r.log+as).Expect(t, 0, finding+" (info)")

@@ -83,7 +83,7 @@ func TestRBACCommand(t *testing.T) {
 	c.Report(t, "rbac widget/main"+as).Expect(t, 1, "finalizers-forbidden Widget/main")
 	r = c.Report(t, "rbac --owner tenant/acme --dependent secrets"+as).Expect(t, 1, "finalizers-forbidden Secret", "write-forbidden Secret", "watch-forbidden Secret (warning)")
 	lab.Says(t, r.Findings[0].Message, "only a ClusterRole with a ClusterRoleBinding counts")
-	c.Report(t, "rbac --serviceaccount team:operator").Expect(t, 1, "finalizers-forbidden ConfigMap/owned", "finalizers-forbidden Tenant (warning)")
+	c.Report(t, "rbac --serviceaccount team:operator").Expect(t, 1, "finalizers-forbidden ConfigMap/owned", "finalizers-forbidden Tenant (warning)", "watch-forbidden Tenant (warning)")
 	c.Report(t, "rbac --owner widgets --dependent cm --serviceaccount team:operator").Expect(t, 1, "finalizers-forbidden ConfigMap")
 	c.Report(t, "diagnose"+as).Expect(t, 1, "finalizers-forbidden ConfigMap/owned")
 	c.Report(t, "rbac --owner widgets -n team --as x --as-group system:masters").Expect(t, 0)

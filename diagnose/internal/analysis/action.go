@@ -32,6 +32,7 @@ const (
 	Finalize Verb = "finalize" // apply Patch through a Namespace's finalize subresource
 	Delete   Verb = "delete"
 	Restart  Verb = "restart"
+	Scale    Verb = "scale"   // to one replica, if it still has none
 	Grant    Verb = "grant"   // create Grants
 	Inspect  Verb = "inspect" // run kubectl with Args, which only reads
 )
@@ -101,6 +102,8 @@ func (a *Action) Command(flags []string) string {
 			kubectl([]string{"replace", "--raw", "/api/v1/namespaces/" + a.Target.Name + "/finalize", "-f", "-"})
 	case Delete:
 		return kubectl([]string{"delete"}, a.Target.Args())
+	case Scale:
+		return kubectl([]string{"scale"}, a.Target.Args(), []string{"--current-replicas=0", "--replicas=1"})
 	case Restart:
 		return kubectl([]string{"rollout", "restart"}, a.Target.Args())
 	case Grant: // auth reconcile only ever adds rules and subjects.

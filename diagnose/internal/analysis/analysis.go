@@ -3,12 +3,17 @@
 package analysis
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"iter"
 	"reflect"
 	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/enqueue"
 	"github.com/kubectl-owners/kubectl-owners/internal/access"
@@ -29,6 +34,7 @@ type Options struct {
 	Ignore     []Rule
 	StuckAfter time.Duration
 	Logs       iter.Seq2[string, io.Reader]
+	NoPodLogs  bool
 
 	// The rest describes the controller. Subject and Wiring are nil if they are not known.
 	Subject *access.Subject
@@ -52,6 +58,7 @@ type Pass struct {
 	Facts *Facts
 
 	caches map[reflect.Type]any
+	first  *Pass // if this one is on another graph
 }
 
 // Facts is what a report says besides findings and gaps.
@@ -59,8 +66,32 @@ type Facts struct {
 	Logs        int
 	Terminating []Object
 	Enforcement access.Enforcement
+	Statuses    []Status
+	Controllers []Controller
 	// Notes are sentences that qualify the result.
 	Notes []string
+}
+
+// Status is what a named object says of itself.
+type Status struct {
+	Object  Object
+	Summary string
+}
+
+// Controller is a kind's controller. diagnose.ControllerStatus documents it.
+type Controller struct {
+	For                           schema.GroupKind
+	Workload                      Object
+	Account, State, Detail, Basis string
+	Watches                       []string
+	LogBytes                      int64
+}
+
+// Note adds a sentence to the notes, once.
+func (f *Facts) Note(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(f.Notes, note) {
+		f.Notes = append(f.Notes, note)
+	}
 }
 
 // NewPass returns a pass, and the results that it fills.
@@ -75,9 +106,12 @@ func NewPass(g *graph.Graph, opts Options) (*Pass, *Results) {
 // On returns a pass over another graph of the same source, which reports to the same results.
 func (p *Pass) On(g *graph.Graph) *Pass {
 	other := *p
-	other.Graph, other.caches = g, map[reflect.Type]any{}
+	other.Graph, other.caches, other.first = g, map[reflect.Type]any{}, cmp.Or(p.first, p)
 	return &other
 }
+
+// Age returns how long ago t was, as kubectl prints it.
+func (p *Pass) Age(t time.Time) string { return duration.HumanDuration(max(p.Now.Sub(t), 0)) }
 
 // Run runs the analyzers in order.
 func (p *Pass) Run(ctx context.Context, analyzers ...*Analyzer) error {
@@ -111,4 +145,9 @@ func Memo[M ~map[K]V, K comparable, V any](p *Pass, key K, compute func() V) V {
 		cache[key] = value
 	}
 	return value
+}
+
+// Shared is Memo for a value that does not depend on the graph.
+func Shared[M ~map[K]V, K comparable, V any](p *Pass, key K, compute func() V) V {
+	return Memo[M](cmp.Or(p.first, p), key, compute)
 }

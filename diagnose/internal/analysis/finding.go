@@ -17,6 +17,8 @@ type Finding struct {
 	Place
 	Count int
 	Basis Basis
+	// SeenIn names the evidence that is not in a file, such as a condition.
+	SeenIn string
 	// Summary says what is at stake. The first sentence of Message is the cause: a verdict joins the two.
 	Summary, Message                 string
 	Collector, Controller, Admission Effect
@@ -28,6 +30,14 @@ type Finding struct {
 	Key string
 	// Edges are the references that a sweep draws for the finding.
 	Edges []*graph.Edge
+}
+
+// AtMost returns f with a severity that is no higher than limit.
+func (f Finding) AtMost(limit Severity) Finding {
+	if f.rank() < (Finding{Severity: limit}).rank() {
+		f.Severity = limit
+	}
+	return f
 }
 
 func (f Finding) severity() Severity { return cmp.Or(f.Severity, Pages()[f.Rule].Severity) }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -130,6 +131,11 @@ func (r *Reader) List(ctx context.Context, need Need, s source.Selection) (sourc
 	})
 	r.Answered(need, err)
 	return listing, err
+}
+
+// Log gives a container's log to read, which may be called again to start afresh.
+func (r *Reader) Log(ctx context.Context, log source.Log, part source.LogPart, read func(io.Reader) error) error {
+	return r.src.Info().ReadLog(ctx, log, part, read)
 }
 
 // Load reads another graph.

@@ -36,10 +36,24 @@ const (
 	KindUnmapped          Rule = "kind-unmapped"
 	OwnerConflict         Rule = "owner-conflict"
 
-	DeletionBlocked Rule = "deletion-blocked"
-	DeletionIgnored Rule = "deletion-ignored"
-	APIUnavailable  Rule = "api-unavailable"
-	CollectorHalted Rule = "collector-halted"
+	DeletionBlocked    Rule = "deletion-blocked"
+	DeletionIgnored    Rule = "deletion-ignored"
+	APIUnavailable     Rule = "api-unavailable"
+	CollectorHalted    Rule = "collector-halted"
+	ControllerDown     Rule = "controller-down"
+	ControllerMissing  Rule = "controller-missing"
+	NotReconciled      Rule = "not-reconciled"
+	ReconcileFailing   Rule = "reconcile-failing"
+	StatusNotServed    Rule = "status-not-served"
+	DependentUnhealthy Rule = "dependent-unhealthy"
+	InformerStuck      Rule = "informer-stuck"
+	CacheFiltered      Rule = "cache-filtered"
+	WatchMissing       Rule = "watch-missing"
+	OwnerNotController Rule = "owner-not-controller"
+	RequestEmpty       Rule = "request-empty"
+	ReconcileLoop      Rule = "reconcile-loop"
+	Orphaned           Rule = "orphaned"
+	NoOwner            Rule = "no-owner"
 )
 
 // Page explains a rule.

@@ -83,7 +83,11 @@ func (t *eventTrace) follow(ctx context.Context, w *analysis.Wiring) {
 		if t.watch.Type != t.node.Type {
 			continue
 		}
-		if watched = true; !t.source() || !t.filter() || !t.mapper(ctx) {
+		if watched = true; !t.source() {
+			t.mapper(ctx) // A second cause is worth knowing now.
+			continue
+		}
+		if !t.filter() || !t.mapper(ctx) {
 			continue
 		}
 		switch t.watch.Method {

@@ -27,6 +27,9 @@ const mostDetails = 4 * source.Concurrency
 var StopWhenDeleting = analysis.CodeChange("Make Reconcile only clean up when the object is being deleted.",
 	"if !object.DeletionTimestamp.IsZero() {\n\treturn r.finalize(ctx, &object)\n}")
 
+// PropagateDeletion is the remedy for a client that orphans the Pods of a Job.
+var PropagateDeletion = analysis.CodeChange("Give the deletion a propagation policy.", "r.Delete(ctx, job, client.PropagationPolicy(\n\tmetav1.DeletePropagationBackground))")
+
 // explain returns a finding for each blocker, and for each outage that stands in its way.
 func explain(ctx context.Context, p *analysis.Pass, blockers []blocker) (findings []analysis.Finding) {
 	details := make([]*object.Object, len(blockers))
@@ -43,8 +46,11 @@ func explain(ctx context.Context, p *analysis.Pass, blockers []blocker) (finding
 		}
 		hooks, outages := availability.Refusing(ctx, p, target.Object, operation)
 		if hooks != nil {
-			f.Remedies = slices.Insert(f.Remedies, 0, analysis.Advice("fix the webhook",
-				fmt.Sprintf("First make the webhook %s available. It refuses the write that ends this wait.", text.List(hooks, 3))))
+			f.Remedies = slices.Insert(slices.DeleteFunc(f.Remedies, patches), 0, analysis.Advice("fix the webhook",
+				fmt.Sprintf("First make the webhook %s available. It refuses the write that ends this wait, by the controller or by you.", text.List(hooks, 3))))
+		}
+		if b.node == b.root && details[i] != nil {
+			f = withPruning(f, details[i])
 		}
 		for j := 0; b.obstacle == unresolvableDependent && j < len(b.node.Refs); j++ {
 			outages = append(outages, availability.OfOwner(ctx, p, &b.node.Owners[j])...)
@@ -56,7 +62,7 @@ func explain(ctx context.Context, p *analysis.Pass, blockers []blocker) (finding
 		if b.depth > 1 {
 			f.Message = strings.TrimSuffix(f.Message, ".") + ". Each of these waits for the next: " + b.chain()
 		}
-		f.Cause, f.Key = fmt.Sprint(b.obstacle, b.node.Type, b.finalizer, len(f.Remedies)), fmt.Sprint(f.Object, b.obstacle, b.finalizer)
+		f.Cause, f.Key = fmt.Sprint(b.obstacle, b.node.Type, b.finalizer, len(f.Remedies), f.Cause), fmt.Sprint(f.Object, b.obstacle, b.finalizer)
 		findings = append(append(findings, outages...), f)
 	}
 	return findings
@@ -151,25 +157,16 @@ func (b blocker) finding(ctx context.Context, p *analysis.Pass, detail *object.O
 	return f
 }
 
-func (b blocker) finalizerFinding(ctx context.Context, p *analysis.Pass, detail *object.Object) analysis.Finding {
-	message := fmt.Sprintf("the finalizer %s has not been removed. %s", text.Clip(b.finalizer), whoRemoves(b.finalizer, detail))
-	first := analysis.Advice("check the controller", "Check that this controller runs. If it does, its log says why the cleanup fails.")
-	if b.finalizer == pvProtection {
-		if f, bound := boundVolume(ctx, p, b.node); bound {
-			return f
-		}
+func patches(r analysis.Remedy) bool { return r.Action != nil && r.Action.Verb == analysis.Patch }
+
+// withPruning says so if Argo CD is the likely reason why a PVC is being deleted at all.
+func withPruning(f analysis.Finding, o *object.Object) analysis.Finding {
+	const tracking = "argocd.argoproj.io/instance"
+	applied := slices.ContainsFunc(o.Writers, func(w object.Writer) bool { return object.IsApplier(w.Manager) })
+	if o.Type.GroupKind == kinds.PVC && o.Marks()[tracking] != "" && len(o.Refs) == 0 && !applied {
+		f.Message = strings.TrimSuffix(f.Message, ".") + ". It has the label " + tracking + ", so Argo CD may have pruned it as an object that is not in Git"
+		f.Remedies = slices.Insert(f.Remedies, 0, analysis.Advice("save the data", "If you did not mean to delete it, first set the reclaim policy of its volume to Retain. "+
+			"Then remove that label from the template that the PVC came from."))
 	}
-	if b.finalizer == pvcProtection {
-		switch m := mountsOf(ctx, p, b.node); {
-		case m.scheduled != nil:
-			message = "the PVC is in use by " + text.Names(m.scheduled, 3) + ", so it keeps the finalizer " + pvcProtection
-			first = analysis.Remedy{Title: "stop the Pods", Risk: analysis.Deletes, Summary: "Stop the Pods that use it. The PVC is then DELETED, and its volume may be too."}
-		case m.pending != nil:
-			message += " It is mounted by " + text.Names(m.pending, 3) + ", but a Pod that is on no node does not count."
-		}
-	}
-	return analysis.Finding{
-		Message: message, Collector: analysis.AsUsual("waits, because it never removes another controller's finalizer"),
-		Remedies: []analysis.Remedy{first, removeFinalizer(ctx, p, b.node, b.finalizer, "The object is deleted, and the finalizer's cleanup never runs.")},
-	}
+	return f
 }

@@ -42,12 +42,19 @@ var builtinFinalizers = map[string]builtinFinalizer{
 	"external-provisioner.volume.kubernetes.io/finalizer": {"The CSI driver's provisioner", "the storage is deleted", false},
 }
 
+// IsOperators reports whether a finalizer is none of Kubernetes' own.
+func IsOperators(finalizer string) bool {
+	_, builtin := builtinFinalizers[finalizer]
+	return !builtin && !waitsForOthers(finalizer)
+}
+
+func waitsForOthers(name string) bool {
+	return name == metav1.FinalizerDeleteDependents || name == metav1.FinalizerOrphanDependents || name == crdCleanup || name == string(corev1.FinalizerKubernetes)
+}
+
 // ownFinalizers returns n's finalizers other than those that only wait for other objects.
 func ownFinalizers(ctx context.Context, p *analysis.Pass, n *graph.Node) []string {
-	return slices.DeleteFunc(slices.Concat(n.Finalizers, specFinalizers(ctx, p, n)), func(name string) bool {
-		return name == metav1.FinalizerDeleteDependents || name == metav1.FinalizerOrphanDependents ||
-			name == crdCleanup || name == string(corev1.FinalizerKubernetes)
-	})
+	return slices.DeleteFunc(slices.Concat(n.Finalizers, specFinalizers(ctx, p, n)), waitsForOthers)
 }
 
 // specFinalizers returns a Namespace's second list of finalizers.
@@ -68,11 +75,11 @@ func whoRemoves(finalizer string, detail *object.Object) string {
 	if builtin, ok := builtinFinalizers[finalizer]; ok {
 		return builtin.remover + " removes it when " + builtin.when + "."
 	}
-	if detail != nil && object.IsApplier(detail.Managers[finalizer]) {
-		return fmt.Sprintf("It came from a manifest that %q applied, so only a controller that knows this finalizer removes it.", text.Clip(detail.Managers[finalizer]))
+	if detail != nil && object.IsApplier(detail.ManagerOf(finalizer)) {
+		return fmt.Sprintf("It came from a manifest that %q applied, so only a controller that knows this finalizer removes it.", text.Clip(detail.ManagerOf(finalizer)))
 	}
-	if detail != nil && detail.Managers[finalizer] != "" {
-		return fmt.Sprintf("The field manager %q added it, and should remove it.", text.Clip(detail.Managers[finalizer]))
+	if detail != nil && detail.ManagerOf(finalizer) != "" {
+		return fmt.Sprintf("The field manager %q added it, and should remove it.", text.Clip(detail.ManagerOf(finalizer)))
 	}
 	return "The controller that added it should remove it."
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/deletion"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logscan"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/workload"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
@@ -55,6 +56,12 @@ func ignoredDeletion(ctx context.Context, p *analysis.Pass, c *logscan.Clue) ana
 	if c.Kind == logscan.CreateWhileDeleting {
 		f.Message = "it creates objects of a CRD that is being deleted"
 	}
+	if c.Kind == logscan.CreateWhileDeleting && cleansUp(ctx, p, c) {
+		f.Summary = "the cleanup of " + f.Object.String() + " cannot run"
+		f.Controller = analysis.Does("never removes its finalizer, because the cleanup needs a new object")
+		f.Remedies = []analysis.Remedy{analysis.CodeChange("Make the cleanup create that object in another namespace, or skip it when the namespace is being deleted. "+
+			"Until then, delete such objects before their namespace.", "")}
+	}
 	if c.Namespace == "" {
 		return f
 	}
@@ -68,4 +75,21 @@ func ignoredDeletion(ctx context.Context, p *analysis.Pass, c *logscan.Clue) ana
 	}
 	f.Remedies = append(f.Remedies, analysis.LookFurther("See what the namespace waits for.", "owners", "diagnose", "namespace/"+c.Namespace))
 	return f
+}
+
+// cleansUp reports whether the object that was reconciled is terminating too.
+func cleansUp(ctx context.Context, p *analysis.Pass, c *logscan.Clue) bool {
+	t := workload.TypeOf(p, c.Reconciled, c.Controller)
+	if t == nil || c.Reconciled.Name == "" {
+		return false
+	}
+	o, err := p.Read.Get(ctx, analysis.Optional, source.Key{Type: t, Namespace: c.Reconciled.Namespace, Name: c.Reconciled.Name}, object.Metadata)
+	return err == nil && o.Terminating()
+}
+
+func orphaning(c *logscan.Clue) analysis.Finding {
+	return analysis.Finding{
+		Rule: analysis.Orphaned, Place: reconciled(c), Basis: analysis.Logged, Summary: "the controller leaves Pods behind",
+		Message: "it deletes a Job with no propagation policy, and the default for a Job orphans its Pods", Remedies: []analysis.Remedy{deletion.PropagateDeletion},
+	}
 }

@@ -1,4 +1,4 @@
-// Package logs holds each error that a log shows against the objects, and names its cause.
+// Package logs holds each error that a log or a status shows against the objects, and names its cause.
 package logs
 
 import (
@@ -8,11 +8,14 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logscan"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/status"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/workload"
+	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
@@ -21,54 +24,115 @@ import (
 var Analyzer = &analysis.Analyzer{Name: "logs", Rules: slices.Collect(maps.Keys(analysis.Pages())), Run: run}
 
 func run(ctx context.Context, p *analysis.Pass) error {
-	if p.Logs == nil {
-		return nil
+	log, err := workload.Given(ctx, p)
+	if log == nil {
+		return err
 	}
-	scanner := logscan.Scanner{ClusterScoped: func(typ string) bool {
-		t, err := p.Graph.Catalog.Parse(typ)
-		// A custom type that the files do not define may be cluster-scoped.
-		return err == nil && !t.Namespaced || err != nil && !p.Graph.Catalog.Complete && strings.Count(typ, ".") > 1
-	}}
-	for name, log := range p.Logs {
-		if err := cmp.Or(scanner.Scan(name, log), ctx.Err()); errors.Is(err, source.ErrPart) {
-			p.Unchecked("", "the log "+name, err)
-		} else if err != nil {
-			if strings.Contains(err.Error(), name) {
-				return err
-			}
-			return fmt.Errorf("%s: %w", name, err)
-		}
-		p.Facts.Logs++
-	}
-	if scanner.End.Number == 0 { // As when the command before the pipe failed.
+	if log.End.Number == 0 { // As when the command before the pipe failed.
 		p.Unchecked("", "the log", errors.New("it is empty"))
 	}
-	if scanner.Overflow {
+	if log.Overflow {
 		p.Unchecked("", "some errors in the log", fmt.Errorf("only the first %d distinct ones of each kind are followed", logscan.MaxClues))
 	}
-	if last := scanner.Unknown; last.Count > 0 {
-		p.Facts.Notes = append(p.Facts.Notes, fmt.Sprintf("No rule knows %s in the log. The last is at %s:%d: %s",
-			text.Count(last.Count, "error line"), last.File, last.Number, text.Quote(last.Text)))
-	}
-	for _, c := range scanner.Clues {
+	for _, c := range log.Clues {
+		if c.Kind == logscan.Unsynced && slices.ContainsFunc(log.Clues, StallsCache) {
+			continue
+		}
 		for _, f := range Explain(ctx, p, c) {
-			f.File, f.Line, f.Count, f.Basis = c.File, c.Line, c.Count, cmp.Or(f.Basis, analysis.Proved)
-			f.Key = cmp.Or(f.Key, f.Message) // Two wordings of one fault are one finding.
+			f.File, f.Line, f.Count = c.File, c.Line, c.Count
 			p.Report(f)
 		}
+	}
+	unknown := log.Unknown
+	for _, h := range log.Histories {
+		if !reportHistory(ctx, p, log, h) && !h.Loose && !h.Failure.Soft && !h.Failure.Known && h.Failure.Count > 0 {
+			count := unknown.Count + h.Failure.Count
+			if unknown.Count == 0 || h.Failure.Number > unknown.Number {
+				unknown = h.Failure.Line
+			}
+			unknown.Count = count
+		}
+	}
+	if unknown.Count > 0 {
+		p.Facts.Note("No finding covers %s in the log. The last is at %s:%d: %s",
+			text.Count(unknown.Count, "error line"), unknown.File, unknown.Number, text.Quote(unknown.Text))
+	}
+	if log.Panic.Text != "" {
+		p.Facts.Note("The program crashed at %s:%d: %s", log.Panic.File, log.Panic.Number, text.Quote(log.Panic.Text))
 	}
 	return nil
 }
 
+// mostObjects bounds the objects that a log's own errors make us read.
+const mostObjects = 200
+
+type objectsRead map[*logscan.History]bool
+
+// reportHistory reports the error or the loop of one object. It returns whether that is accounted for.
+func reportHistory(ctx context.Context, p *analysis.Pass, log *workload.Log, h *logscan.History) bool {
+	if p.Graph.Query.Named() { // Package health looks at the objects that were asked about.
+		return slices.ContainsFunc(p.Graph.Scope, func(n *graph.Node) bool {
+			return n.Name == h.Name && n.Type.Custom() && log.Stands(h, nil, true) && slices.Contains(log.About(p, n.Object), h)
+		})
+	}
+	failing := log.Stands(h, nil, true) && !h.Failure.Soft
+	if h.Loose || !failing && h.Loop.Count == 0 || failing && h.Failure.Known {
+		return false
+	}
+	about := Reconciled{Place: analysis.Place{Object: analysis.Object{Kind: h.Kind, Namespace: h.Namespace, Name: h.Name}}}
+	if about.Type = workload.TypeOf(p, h.Subject, h.Hint); about.Type != nil && about.Type.Resource != "" {
+		about.Place.Object = analysis.Named(about.Type, h.Namespace, h.Name)
+		if read := analysis.Cache[objectsRead](p); len(read) < mostObjects && (h.Namespace != "" || !about.Type.Namespaced) {
+			read[h] = true
+			o, err := p.Read.Get(ctx, analysis.Optional, source.Key{Type: about.Type, Namespace: h.Namespace, Name: h.Name}, object.Summary)
+			if errors.Is(err, source.ErrAbsent) && failing && h.Kind != "" && p.Graph.Catalog.Complete {
+				return false
+			} else if err == nil {
+				s := status.Read(o)
+				about.Status, about.Place.Object, failing = s, analysis.ObjectOf(o), failing && log.Stands(h, s, !s.Ready)
+			}
+		}
+	}
+	if failing {
+		for _, f := range about.Explain(ctx, p, []workload.Evidence{log.Cite(h.Failure.Line)}) {
+			p.Report(f)
+		}
+	} else if h.Loop.Count > 0 {
+		p.Report(about.Loop(log, h.Loop))
+	}
+	return failing
+}
+
+// StallsCache reports whether a clue says why an informer cannot sync.
+func StallsCache(c *logscan.Clue) bool {
+	return slices.Contains([]logscan.Kind{logscan.WatchRefused, logscan.Undecodable, logscan.Unmapped, logscan.ConversionDown}, c.Kind)
+}
+
 // Explain returns the findings for one message.
 func Explain(ctx context.Context, p *analysis.Pass, c *logscan.Clue) []analysis.Finding {
+	findings := explain(ctx, p, c)
+	for i, f := range findings { // Two wordings of one fault are one finding.
+		findings[i].Key, findings[i].Basis = cmp.Or(f.Key, f.Message), cmp.Or(f.Basis, analysis.Proved)
+	}
+	return findings
+}
+
+func explain(ctx context.Context, p *analysis.Pass, c *logscan.Clue) []analysis.Finding {
 	switch c.Kind {
 	case logscan.FinalizersRefused, logscan.DeleteRefused:
 		return one(admissionRefusal(ctx, p, c))
 	case logscan.WatchRefused, logscan.Refused:
 		return one(refusal(ctx, p, c))
-	case logscan.Undecodable, logscan.Unsynced, logscan.EmptyRequest, logscan.Orphaning:
-		return nil
+	case logscan.Undecodable:
+		return one(undecodable(ctx, p, c))
+	case logscan.Unsynced:
+		return one(unsynced(c))
+	case logscan.EmptyRequest:
+		return one(emptyRequest(c))
+	case logscan.Orphaning:
+		return one(orphaning(c))
+	case logscan.AlreadyOwned:
+		return one(alreadyOwned(ctx, p, c))
 	case logscan.AdmissionUnmapped, logscan.CollectorUnmapped, logscan.Unmapped:
 		return one(unmapped(ctx, p, c))
 	case logscan.NotFound:

@@ -11,6 +11,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/controller"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logscan"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/references"
+	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
 )
@@ -34,10 +35,6 @@ func refusedReference(p *analysis.Pass, c *logscan.Clue) analysis.Finding {
 			f.Message += fmt.Sprintf(": those to %s and %s. An object that was copied with its metadata keeps its old controller", c.Owner, c.Other)
 		}
 		remedy = analysis.CodeChange("Build the reference with controllerutil.SetControllerReference, from an owner that was read from the API server.", "")
-	case logscan.AlreadyOwned:
-		f.Rule, f.Object = analysis.OwnerConflict, analysis.Object{Namespace: c.Namespace, Name: c.Name}
-		f.Message = fmt.Sprintf("%s/%s is already the controller of %s/%s", c.TypeKind, c.Owner, c.Namespace, c.Name)
-		remedy = analysis.CodeChange("Give each owner's dependent its own name. To share the object, use controllerutil.SetOwnerReference.", "")
 	case logscan.EmptyNamespace:
 		f.Rule, f.Summary = analysis.RequestWrongNamespace, "the controller cannot read or write a namespaced object"
 		f.Message = "it uses a key with no namespace. The request for a cluster-scoped object has no namespace to pass on"
@@ -93,3 +90,36 @@ func invalidNamespace(ctx context.Context, p *analysis.Pass, c *logscan.Clue) an
 	}
 	return f
 }
+
+// alreadyOwned checks whether the other owner still has the object. The message does not give its type.
+func alreadyOwned(ctx context.Context, p *analysis.Pass, c *logscan.Clue) analysis.Finding {
+	f := analysis.Finding{
+		Rule: analysis.OwnerConflict, Place: analysis.Place{Object: analysis.Object{Namespace: c.Namespace, Name: c.Name}}, Basis: analysis.Logged,
+		Summary: "the controller cannot set an owner reference", Message: fmt.Sprintf("%s/%s is already the controller of %s/%s", c.TypeKind, c.Owner, c.Namespace, c.Name),
+		Remedies: []analysis.Remedy{analysis.CodeChange("Give each owner's dependent its own name. To share the object, use controllerutil.SetOwnerReference.", "")},
+	}
+	loads := analysis.Cache[ownersLoaded](p)
+	if loads[c.Owner] = true; len(loads) > 10 || c.Name == "" {
+		return f
+	}
+	g, err := p.Read.Load(ctx, analysis.Optional, graph.Query{Targets: []graph.Target{{Type: c.TypeKind, Name: c.Owner}}, Namespace: c.Namespace, Direction: graph.Down, Near: true})
+	if err != nil || len(g.Targets) == 0 {
+		return f
+	}
+	for e := range g.Targets[0].Dependents() {
+		if e.Controls() && e.Dependent.Name == c.Name {
+			f.Basis = analysis.Proved
+			return f
+		}
+	}
+	if g.Exhaustive {
+		f = resolved(f, fmt.Sprintf("%s no longer controls an object named %s", g.Targets[0], c.Name))
+		if c.Reconciled.Name != "" {
+			f.Remedies = []analysis.Remedy{Reconciled{Place: reconciled(c)}.Touch("The end of the conflict is no event for the other owner.")}
+		}
+	}
+	return f
+}
+
+// ownersLoaded bounds the graphs that conflicts make us read.
+type ownersLoaded map[string]bool

@@ -81,6 +81,9 @@ func (h *History) Repeated() Line {
 	return Line{}
 }
 
+// Named returns the histories of the objects of a name.
+func (s *Scanner) Named(name string) []*History { return s.byName[name] }
+
 // history returns that of the entry's object, or nil.
 func (s *Scanner) history(e *entry) *History {
 	if len(e.name) == 0 || len(e.name) > maxValue || e.namespace == nil && e.kind == nil && e.controller == nil && e.hint == nil && e.request == nil {
@@ -99,10 +102,11 @@ func (s *Scanner) history(e *entry) *History {
 	h := s.bySubject[string(s.key)]
 	if h == nil && (len(s.Histories) < maxHistories || len(s.Histories) < 2*maxHistories && s.Followed[string(e.name)]) {
 		if s.bySubject == nil {
-			s.bySubject = map[string]*History{}
+			s.bySubject, s.byName = map[string]*History{}, map[string][]*History{}
 		}
 		h = &History{Subject: e.subject(), Hint: string(hint), Loose: true}
 		s.bySubject[string(s.key)], s.Histories = h, append(s.Histories, h)
+		s.byName[h.Name] = append(s.byName[h.Name], h)
 	}
 	return h
 }

@@ -69,6 +69,7 @@ type Scanner struct {
 
 	byKey     map[string]*Clue
 	bySubject map[string]*History
+	byName    map[string][]*History
 	counts    map[Kind]int
 	scopes    map[string]bool
 	key       []byte

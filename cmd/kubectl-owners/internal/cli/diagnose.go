@@ -24,6 +24,7 @@ type diagnoseFlags struct {
 	direction  string
 	ignore     []string
 	controller controllerFlags
+	noPodLogs  bool
 	logs       []string
 	stuckAfter time.Duration
 }
@@ -33,14 +34,16 @@ func newDiagnose(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diagnose [TYPE[/NAME]... | TYPE NAME...]",
 		Short: "Find what is wrong, what will happen, and how to fix it",
-		Long: `Report each broken owner reference: its cause, its effect, and its fixes, safest
-first. Also say what blocks a deletion, and explain the errors in a controller's
-log.
+		Long: `Say why an object is ignored, failing, stuck or deleted, and how to fix that.
+
+For a custom resource, it reads the status and the Events, finds the controller,
+checks that it runs and has its permissions, and reads its Pods' logs. It also
+reports each broken owner reference, and what blocks a deletion.
 
 With no target, every object in the namespace is checked. With --logs and no
 target, only what the log points to is checked.`,
-		Example: `  # One object, with its owners and dependents
-  kubectl owners diagnose pod/web-5d8f-x2k4 -n shop
+		Example: `  # One object, with its controller, its owners and its dependents
+  kubectl owners diagnose database/orders -n shop
 
   # A namespace, or the whole cluster
   kubectl owners diagnose -n shop
@@ -65,7 +68,8 @@ target, only what the log points to is checked.`,
 	addIgnore(cmd, &f.ignore)
 	f.controller.add(cmd)
 	cmd.Flags().StringArrayVar(&f.logs, "logs", nil, "A log to diagnose, a dump with Pod logs in it, or - for standard input; can be repeated")
-	cmd.Flags().DurationVar(&f.stuckAfter, "stuck-after", 5*time.Minute, "How long a deletion may take before it is reported")
+	cmd.Flags().DurationVar(&f.stuckAfter, "stuck-after", 5*time.Minute, "How long a deletion or a reconcile may take before it is an error")
+	addNoPodLogs(cmd, &f.noPodLogs)
 	return cmd
 }
 
@@ -85,7 +89,7 @@ func (f *diagnoseFlags) run(ctx context.Context, a *app, args []string) error {
 	if err != nil {
 		return err
 	}
-	opts.Ignore, opts.StuckAfter = f.ignore, &f.stuckAfter
+	opts.Ignore, opts.StuckAfter, opts.NoPodLogs = f.ignore, &f.stuckAfter, f.noPodLogs
 	if f.logs != nil {
 		opts.Logs = dump.Logs(f.logs, a.In)
 	}
@@ -94,6 +98,7 @@ func (f *diagnoseFlags) run(ctx context.Context, a *app, args []string) error {
 		return err
 	}
 	q := in.query
+	q.Statuses = true
 	q.Targets, q.Selector, q.Direction, q.NoSweep = targets, selector, direction(f.direction), q.NoSweep || f.logs != nil && !f.controller.describesInside()
 	if len(targets) == 0 && selector == nil {
 		q.Objects = in.manifests
@@ -112,7 +117,7 @@ func (f *diagnoseFlags) run(ctx context.Context, a *app, args []string) error {
 	if err := f.controller.checkTypes(g.Catalog); err != nil {
 		return err
 	}
-	scanning := a.startProgress("reading logs", spinnerFor(f.logs...))
+	scanning := a.startProgress("diagnosing", spinnerFor(append(f.logs, "")...))
 	report, err := diagnose.Run(ctx, public(g), opts)
 	scanning.stop()
 	if err != nil {

@@ -68,8 +68,8 @@ without losing data. It only reads: fixes are printed, never run.
 
 Exit codes: 0 clean, 1 findings, 2 could not run, 3 no findings but something
 could not be checked.`,
-		Example: `  # Why is this object not deleted, or why did it vanish?
-  kubectl owners diagnose configmap/monitors -n storage
+		Example: `  # Why is this object ignored, failing or stuck?
+  kubectl owners diagnose database/orders -n shop
 
   # Check the whole cluster
   kubectl owners diagnose -A
@@ -93,7 +93,7 @@ could not be checked.`,
 	})
 	a.config.CacheDir = nil // Discovery is never cached.
 	a.config.AddFlags(root.PersistentFlags())
-	root.AddCommand(newDiagnose(a), newRBAC(a), newSimulate(a), newTree(a), newRules(a), newVersion(a))
+	root.AddCommand(newDiagnose(a), newControllers(a), newRBAC(a), newSimulate(a), newTree(a), newRules(a), newVersion(a))
 	root.PersistentFlags().StringVar(&a.kuberc, "kuberc", "", "Path to the kuberc file, whose credentialPluginPolicy applies")
 	root.PersistentFlags().IntVarP(&a.verbosity, "v", "v", 0, "Log level, as in kubectl")
 	root.PersistentPreRunE = func(*cobra.Command, []string) error { return a.startLogging() }

@@ -30,6 +30,7 @@ func Diagnosis(w io.Writer, r *diagnose.Report, style Style) error {
 		p.verdict(r, groups, "in "+text.List(looked, len(looked)))
 	}
 	p.notes(r.Notes)
+	p.statuses(r)
 	if len(r.Targets) > 0 && len(r.References) > 0 {
 		p.graph(r.Targets, r.References)
 	}

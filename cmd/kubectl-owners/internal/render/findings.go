@@ -155,6 +155,9 @@ func seenIn(f diagnose.Finding) string {
 	if f.File != "" {
 		said = fmt.Sprintf("%s:%d", f.File, f.Line)
 	}
+	if f.SeenIn != "" {
+		said = strings.TrimSuffix(f.SeenIn+", at "+said, ", at ")
+	}
 	if f.Count > 1 {
 		said += ", " + text.Count(f.Count, "time")
 	}

@@ -1,0 +1,137 @@
+package health
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logs"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logscan"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/status"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/workload"
+	"github.com/kubectl-owners/kubectl-owners/internal/graph"
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/text"
+)
+
+// checkDependents reports the built-in objects among the targets and below them that do not run.
+func checkDependents(ctx context.Context, p *analysis.Pass, below []*graph.Node) (unhealthy map[*graph.Node]bool) {
+	var nodes []*graph.Node
+	for _, n := range slices.Concat(p.Graph.Targets, below) {
+		runs := n.Type.GroupKind == kinds.Pod || n.Type.GroupKind == kinds.PVC || isWorkload(n.Type)
+		if runs && n.Stored() && !n.Terminating() {
+			nodes = append(nodes, n)
+		}
+	}
+	if len(nodes) > mostRead {
+		p.Facts.Note("Of %d Pods, PVCs and workloads, the first %d were checked for crashes.", len(nodes), mostRead)
+		nodes = nodes[:mostRead]
+	}
+	unhealthy = map[*graph.Node]bool{}
+	stalled := slices.ContainsFunc(p.Graph.Targets, func(n *graph.Node) bool {
+		return n.WaitsForOthers() || slices.ContainsFunc(n.References(), func(e graph.Edge) bool { return e.State == graph.Missing })
+	})
+	for i, s := range readAll(ctx, p, nodes) {
+		if s == nil {
+			continue
+		}
+		findings := checkBuiltin(ctx, p, nodes[i], s)
+		if len(findings) > 0 {
+			unhealthy[nodes[i]] = true
+		}
+		p.Report(findings...)
+		stalled = stalled || isWorkload(s.Type) && (s.Lags() || s.Empty)
+	}
+	if stalled {
+		p.Report(workload.ControlPlane(ctx, p)...)
+	}
+	return unhealthy
+}
+
+func isWorkload(t *kinds.Type) bool {
+	return t.Group == "apps" && t.Kind != "ControllerRevision" || t.Group == "batch" && t.Kind == "Job"
+}
+
+func checkBuiltin(ctx context.Context, p *analysis.Pass, n *graph.Node, s *status.Status) []analysis.Finding {
+	trouble, evidence := troubleOf(ctx, p, n, s)
+	if trouble == "" {
+		return nil
+	}
+	if evidence.Text != "" && len(logscan.Parse(evidence.Text)) > 0 {
+		about := logs.Reconciled{Place: analysis.At(n.Object), Type: n.Type, Status: s}
+		if findings := about.Explain(ctx, p, []workload.Evidence{evidence}); len(findings) > 0 && findings[0].Rule != analysis.ReconcileFailing {
+			return findings
+		}
+	}
+	f := evidence.On(analysis.Finding{
+		Rule: analysis.DependentUnhealthy, Place: analysis.At(n.Object), Summary: n.String() + " is not working", Message: "it " + trouble,
+		Remedies: []analysis.Remedy{analysis.LookFurther("Fix what keeps it from running.", append([]string{"describe"}, analysis.TargetOf(n.Object).Args()...)...)},
+	})
+	words, _, _ := strings.Cut(trouble, ":")
+	if f.Cause = fmt.Sprint(words, controllerOf(n)); words == "crashes" {
+		f.Remedies[0] = analysis.LookFurther("Read why it ends.", "logs", "pod/"+n.Name, "-n", n.Namespace, "--all-containers", "--previous")
+	}
+	for _, owner := range controllersOf([]*graph.Node{n}) {
+		var w *workload.Workload
+		if c := workload.OfKind(ctx, p, owner.Type, owner.Namespace).Best(ctx, p); c != nil {
+			w = c.Workload
+		}
+		if said := keepsLogging(p, w.Logs(ctx, p), owner.Object); said != "" {
+			f.Message += ". " + said
+		}
+	}
+	return []analysis.Finding{f}
+}
+
+// troubleOf returns the rest of a sentence about n, or "", and the message that shows it.
+func troubleOf(ctx context.Context, p *analysis.Pass, n *graph.Node, s *status.Status) (string, workload.Evidence) {
+	latest := func(reasons ...string) (e workload.Evidence) {
+		events, _ := status.Warnings(ctx, p, s.Object)
+		if i := slices.IndexFunc(events, func(e status.Event) bool { return slices.Contains(reasons, e.Reason) }); i >= 0 {
+			e.Complaint = events[i].Complaint
+		}
+		return e
+	}
+	said := func(words string, e workload.Evidence) (string, workload.Evidence) {
+		if e.Text == "" {
+			return "", e
+		}
+		return words + ": " + text.Quote(e.Text), e
+	}
+	owner := controllerOf(n)
+	switch n.Type.GroupKind {
+	case kinds.Pod:
+		pod, _ := object.Body[object.Pod](s.Object)                                                        // A Pod that does not decode shows no trouble.
+		if pod.Status.Phase == corev1.PodFailed && !n.IsTarget() && owner != nil && !owner.Type.Custom() { // Its controller has replaced it.
+			return "", workload.Evidence{}
+		}
+		if trouble := status.PodTrouble(workload.Pod{Object: s.Object, View: pod}, func(string) bool { return true }); trouble != "" || pod.Status.Phase != corev1.PodPending {
+			return trouble, workload.Evidence{}
+		}
+		return said("does not start", latest("FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox"))
+	case kinds.PVC:
+		if volume, _ := object.Body[object.Volume](s.Object); volume.Status.Phase == corev1.VolumePending {
+			return said("gets no volume", latest("ProvisioningFailed", "FailedBinding"))
+		}
+		return "", workload.Evidence{}
+	}
+	for _, c := range s.Conditions() {
+		e := workload.Evidence{Complaint: status.Complaint{Text: cmp.Or(c.Message, c.Reason), Where: "the " + text.Clip(c.Type) + " condition"}}
+		if c.Status == "True" && c.Type == "ReplicaFailure" && (owner == nil || owner.Type.Kind != "Deployment" || !owner.InScope()) {
+			return said("cannot create Pods", e)
+		} else if c.Status == "True" && c.Type == "Failed" && (owner == nil || owner.Type.Kind != "CronJob") {
+			return said("has failed", e)
+		}
+	}
+	view, _ := object.Body[object.Workload](s.Object)
+	if n.Type.GroupKind == kinds.StatefulSet && view.Status.Replicas < *cmp.Or(view.Spec.Replicas, new(1)) || n.Type.Kind == "Job" && !n.HasDependents() {
+		return said("cannot create Pods", latest("FailedCreate"))
+	}
+	return "", workload.Evidence{}
+}

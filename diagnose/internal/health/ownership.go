@@ -1,0 +1,105 @@
+package health
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/deletion"
+	"github.com/kubectl-owners/kubectl-owners/internal/graph"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/source"
+	"github.com/kubectl-owners/kubectl-owners/internal/text"
+)
+
+// controllerMarks are what Kubernetes' controllers put on the objects that they create, and so own.
+var controllerMarks = []struct{ kind, mark, owner string }{
+	{"Pod", "batch.kubernetes.io/job-name", "Job"},
+	{"Pod", "job-name", "Job"},
+	{"Pod", "pod-template-hash", "ReplicaSet"},
+	{"Pod", "statefulset.kubernetes.io/pod-name", "StatefulSet"},
+	{"Pod", "pod-template-generation", "DaemonSet"},
+	{"ReplicaSet", "pod-template-hash", "Deployment"},
+	{"Job", "batch.kubernetes.io/cronjob-scheduled-timestamp", "CronJob"},
+}
+
+// pile is the number of like objects with no owner that is taken for a leak.
+const pile = 20
+
+// generatedSuffix is the end of a name that a program made up: random letters, a hash or a number.
+var generatedSuffix = regexp.MustCompile(`-([bcdf-hj-np-tv-z0-9]{5,10}|[0-9a-f]{6,}|\d{4,})$`)
+
+// checkOwnership says of a named object why nothing deletes it, or who else writes it.
+func checkOwnership(ctx context.Context, p *analysis.Pass, n *graph.Node) {
+	if !n.Stored() || n.Terminating() || !n.Type.Collected || !n.Checked() || n.IsContainer() {
+		return
+	}
+	o, err := p.Read.Get(ctx, analysis.Optional, source.KeyOf(n.Object), object.Summary)
+	if err != nil {
+		return
+	}
+	if len(n.Owners) > 0 {
+		noteOtherWriters(p, n, o)
+		return
+	}
+	f := analysis.Finding{
+		Rule: analysis.Orphaned, Place: analysis.At(n.Object), Basis: analysis.Inferred, Summary: n.String() + " will never be garbage collected",
+		Remedies: []analysis.Remedy{{Title: "delete it", Risk: analysis.Deletes, Summary: "If you no longer need it, delete it."}},
+	}
+	marks := o.Marks()
+	for _, m := range controllerMarks {
+		if n.Type.Kind == m.kind && !n.Type.Custom() && marks[m.mark] != "" {
+			f.Message = fmt.Sprintf("it has the mark %s of a %s, but no owner reference. Its owner was probably deleted with the orphan policy", m.mark, m.owner)
+			if m.owner == "Job" {
+				f.Message += ", which is the default for a Job in a client other than kubectl"
+				f.Remedies = slices.Insert(f.Remedies, 0, deletion.PropagateDeletion)
+			}
+			p.Report(f)
+			return
+		}
+	}
+	if like := countLike(p, n); like >= pile {
+		f.Message = fmt.Sprintf("it is one of %d objects named %s-... that have no owner reference, so they pile up", like, text.Clip(generatedSuffix.ReplaceAllString(n.Name, "")))
+		f.Remedies = slices.Insert(f.Remedies, 0, analysis.CodeChange("Make the program that creates them delete them, or reuse one name.", ""))
+		p.Report(f)
+		return
+	}
+	if n.HasDependents() || p.Graph.Query.Direction == graph.Up || n.Type.Custom() || isWorkload(n.Type) || slices.Contains([]string{"CronJob", "Node", "PersistentVolume", "APIService"}, n.Type.Kind) {
+		return
+	}
+	f.Rule, f.Basis, f.Remedies = analysis.NoOwner, "", nil
+	if f.Message = "it has no owner reference, so only a person or a program deletes it"; !n.Type.Namespaced {
+		f.Message += ". It is cluster-scoped, so it cannot have a namespaced owner: that owner's finalizer must delete it"
+	}
+	p.Report(f)
+}
+
+// countLike counts the objects with no owner whose name differs from n's only in a generated suffix.
+func countLike(p *analysis.Pass, n *graph.Node) (count int) {
+	stem := generatedSuffix.ReplaceAllString(n.Name, "")
+	for other := range p.Graph.Loaded() {
+		if other.Type == n.Type && other.Namespace == n.Namespace && len(other.Refs) == 0 && stem != n.Name && generatedSuffix.ReplaceAllString(other.Name, "") == stem {
+			count++
+		}
+	}
+	return count
+}
+
+// noteOtherWriters is no finding: two managers alone do not prove a conflict.
+func noteOtherWriters(p *analysis.Pass, n *graph.Node, o *object.Object) {
+	owner := controllerOf(n)
+	i := slices.IndexFunc(o.Writers, func(w object.Writer) bool { return w.References })
+	if owner == nil || i < 0 {
+		return
+	}
+	others := slices.DeleteFunc(contentWriters(o), func(manager string) bool {
+		return manager == o.Writers[i].Manager || strings.HasPrefix(manager, "kube-")
+	})
+	if len(others) > 0 {
+		p.Facts.Note("%s is controlled by %s through the field manager %s, but %s also wrote to it. The controller may undo that.",
+			n, owner, text.Clip(o.Writers[i].Manager), text.List(others, 3))
+	}
+}

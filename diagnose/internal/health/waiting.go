@@ -1,0 +1,216 @@
+package health
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/deletion"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logs"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/status"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/workload"
+	"github.com/kubectl-owners/kubectl-owners/internal/access"
+	"github.com/kubectl-owners/kubectl-owners/internal/graph"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/text"
+)
+
+// excluded returns the reason and the remedy if the controller is meant to leave the object alone.
+func (e *exam) excluded() (f analysis.Finding) {
+	if e.status.Paused != "" {
+		f.Message = "it is paused by " + e.status.Paused
+		f.Remedies = []analysis.Remedy{{
+			Title: "resume it", Risk: analysis.Deletes,
+			Summary: "Find out why it was paused, and then remove that mark. The controller then applies every change that has waited, and may delete dependents.",
+		}}
+	} else if c := e.controller; c != nil && !c.Guess && c.Excludes(e.node.Namespace) != "" {
+		f.Message = fmt.Sprintf("%s does not watch namespace %s: %s", c.Located(), e.node.Namespace, c.Excludes(e.node.Namespace))
+		f.Remedies = []analysis.Remedy{analysis.Advice("watch the namespace", "Add the namespace to those that the controller watches and has roles in, or create the object in one of them.")}
+	}
+	return f
+}
+
+// notReconciled completes a finding that has a reason.
+func (e *exam) notReconciled(f analysis.Finding) analysis.Finding {
+	f.Rule, f.Place, f.Key = analysis.NotReconciled, analysis.At(e.node.Object), logs.Key(analysis.ObjectOf(e.node.Object))
+	f.Summary, f.Cause = fmt.Sprintf("%s has not been reconciled for %s", e.node, e.Age(e.waitsSince())), f.Message
+	if e.status.Lags() {
+		f.Message += fmt.Sprintf(". Its generation is %d, and the controller has observed %d", e.status.Generation, *e.status.Observed)
+	}
+	if !e.overdue() {
+		f.Severity = analysis.Info
+	}
+	return f
+}
+
+// waiting is for an object that waits, with no error to say why.
+func (e *exam) waiting(ctx context.Context) []analysis.Finding {
+	s, c := e.status, e.controller
+	neglected := s.Lags() || e.untouched()
+	switch {
+	case !e.symptom():
+		if s.Paused != "" && e.node.IsTarget() {
+			e.Facts.Note("%s is paused by %s, so a change to it has no effect.", e.node, s.Paused)
+		}
+		return nil
+	case e.found.Missing() && (neglected || s.Terminating()) && len(e.logs.Current) == 0:
+		return []analysis.Finding{e.missing(ctx)}
+	case s.Terminating():
+		return nil
+	}
+	if blocked := e.awaitedDeletions(ctx); blocked != nil {
+		return blocked
+	}
+	for d := range e.unhealthy {
+		if controls(e.node, d) && (!neglected || e.status.Observed != nil && len(s.Complaints) > 0) {
+			return nil
+		}
+	}
+	if !neglected {
+		return e.fromStatusAlone()
+	}
+	f := analysis.Finding{Message: "the cause does not show, and its controller could not be found"}
+	if c != nil {
+		f.Message = c.Located() + " runs, but has not acted on it"
+		if len(e.logs.Current) > 0 {
+			f.Message += e.lastLogged()
+		}
+		f.Remedies = []analysis.Remedy{c.Restart("Restart the controller. If that helps, a Reconcile hung or an event was lost. If not, check its predicates and class or label filters.")}
+	}
+	f = e.notReconciled(f)
+	switch {
+	case e.untouched() && !e.othersHaveStatus(ctx) && (len(inBrief(ctx, e.Pass, analysis.Optional, e.node.Type, "")) > 1 || !e.node.IsTarget()):
+		if e.node.IsTarget() {
+			e.Facts.Note("No %s has a status, so its controller may write none.", e.node.Type.Kind)
+		}
+		return nil
+	case c == nil && e.untouched() && !e.othersHaveStatus(ctx):
+		return nil
+	case c == nil || c.Guess || e.untouched() && c.Roles.Status != access.ByName && !e.othersHaveStatus(ctx):
+		f = f.AtMost(analysis.Warning)
+	}
+	return []analysis.Finding{f}
+}
+
+// controls reports whether n is below owner by controller references.
+func controls(owner, n *graph.Node) bool {
+	for steps := 0; n != nil && steps < 10; steps++ {
+		if n = controllerOf(n); n == owner {
+			return true
+		}
+	}
+	return false
+}
+
+// lastLogged says what the logs have on the object, to follow a sentence with no full stop.
+func (e *exam) lastLogged() string {
+	for _, log := range e.logs.Previous {
+		if log.Panic.Text != "" {
+			return ". It crashed earlier with " + text.Quote(log.Panic.Text)
+		}
+	}
+	for _, log := range e.logs.Current {
+		for _, h := range log.About(e.Pass, e.status.Object) {
+			if said := h.Repeated(); said.Text != "" && !said.Time.Before(e.waitsSince()) {
+				return ". It keeps logging " + text.Quote(said.Text)
+			}
+			if !h.Last.Before(e.waitsSince()) {
+				return ". It began a reconcile after the last change, and logged no error. Reconcile may hang, or return early"
+			}
+		}
+	}
+	if started := e.logs.Controller(e.kind); started != nil && !started.Started {
+		return ". Its log shows that the controller began to start, but not that its caches synced"
+	}
+	return ". Its log has nothing about this object since the last change"
+}
+
+func (e *exam) missing(ctx context.Context) analysis.Finding {
+	f := analysis.Finding{
+		Rule: analysis.ControllerMissing, Place: analysis.At(e.node.Object), Key: e.kind.String(), Summary: "nothing reconciles " + e.node.String(),
+		Message:  fmt.Sprintf("no workload in the cluster runs as an account whose roles name %s", e.kind),
+		Remedies: []analysis.Remedy{workload.Install(ctx, e.Pass, e.node.Namespace)},
+	}
+	if unused := e.found.Unused; unused != nil {
+		f.Message += fmt.Sprintf(". %s has such a role, but nothing runs as it", text.Names(unused, 2))
+	}
+	f.Message += ". The operator may be uninstalled, have lost its role binding, or run outside the cluster"
+	return f
+}
+
+// fromStatusAlone quotes what the object says, and reads nothing.
+func (e *exam) fromStatusAlone() []analysis.Finding {
+	if len(e.status.Complaints) == 0 {
+		return e.unlessDeletionSaysIt(e.notReconciled(analysis.Finding{Message: "its controller has not acted on it"}))
+	}
+	c := e.status.Complaints[0]
+	f := analysis.Finding{
+		Rule: analysis.ReconcileFailing, Place: analysis.At(e.node.Object), Key: logs.Key(analysis.ObjectOf(e.node.Object)), SeenIn: c.Where,
+		Summary: e.node.String() + " fails to reconcile", Message: text.Quote(c.Text), Cause: strings.ReplaceAll(c.Text, e.node.Name, ""),
+		Remedies: []analysis.Remedy{analysis.LookFurther("See which of its dependents are not ready.", append([]string{"owners", "tree"}, analysis.TargetOf(e.node.Object).Args()...)...)},
+	}
+	if c.Waits {
+		f.Summary, f.Message = fmt.Sprintf("%s has not been ready for %s", e.node, e.Age(e.waitsSince())), "it says "+f.Message
+		if said := keepsLogging(e.Pass, e.logs, e.status.Object); said != "" {
+			f.Message += ". " + said
+		}
+		if !e.overdue() {
+			f.Severity = analysis.Info
+		}
+	}
+	return e.unlessDeletionSaysIt(f)
+}
+
+// keepsLogging returns a sentence with what a controller repeats about o, or "".
+func keepsLogging(p *analysis.Pass, all *workload.Logs, o *object.Object) string {
+	for _, log := range cmp.Or(all, &workload.Logs{}).Current {
+		for _, h := range log.About(p, o) {
+			if said := h.Repeated(); said.Text != "" {
+				return fmt.Sprintf("The controller of %s keeps logging %s", o, text.Quote(said.Text))
+			}
+		}
+	}
+	return ""
+}
+
+// awaitedDeletions returns what blocks the deletion of an object that the examined one manages by a
+// label, or names in its status. A GitOps tool waits for such a deletion.
+func (e *exam) awaitedDeletions(ctx context.Context) []analysis.Finding {
+	const most = 50
+	var terminating []*graph.Node
+	for n := range e.Graph.Loaded() {
+		if n.Terminating() && !n.InScope() && e.Now.Sub(time.Unix(n.Deleted, 0)) >= e.StuckAfter && len(terminating) < most {
+			terminating = append(terminating, n)
+		}
+	}
+	var awaited []*object.Object
+	for _, s := range readAll(ctx, e.Pass, terminating) {
+		if s == nil {
+			continue
+		}
+		ours := slices.ContainsFunc(e.status.Complaints, func(c status.Complaint) bool {
+			return strings.Contains(c.Text, s.Type.Kind) && strings.Contains(c.Text, s.Name)
+		})
+		marks := s.Marks()
+		for key, value := range marks {
+			domain, _, _ := strings.Cut(key, "/")
+			ours = ours || value == e.node.Name && domain == e.node.Type.Group && cmp.Or(marks[domain+"/namespace"], s.Namespace) == e.node.Namespace
+		}
+		if ours {
+			awaited = append(awaited, s.Object)
+		}
+	}
+	if awaited == nil {
+		return nil
+	}
+	g, err := e.Read.Load(ctx, analysis.Need{Rule: analysis.DeletionBlocked, What: "what blocks " + text.Names(awaited, 3)}, graph.Query{Objects: awaited, Direction: graph.Down, Near: true})
+	if err != nil {
+		return nil
+	}
+	e.Facts.Note("%s manages %s, and probably waits for that deletion.", e.node, text.Names(awaited, 3))
+	return deletion.Blockers(ctx, e.On(g), e.Now.Unix())
+}

@@ -1,0 +1,50 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/text"
+)
+
+// PodTrouble says why a Pod does not run, as the rest of a sentence that starts with its name. It is
+// empty for one that runs or is still starting. Only containers that pass keep count.
+func PodTrouble(pod analysis.Item[object.Pod], keep func(container string) bool) string {
+	s := pod.View.Status
+	for _, c := range slices.Concat(s.InitContainers, s.Containers) {
+		waiting, ended := c.State.Waiting, cmp.Or(c.State.Terminated, c.Last.Terminated)
+		switch name := text.Clip(c.Name); {
+		case c.State.Running != nil || !keep(c.Name) && s.Phase == corev1.PodRunning:
+		case waiting != nil && waiting.Reason == "CrashLoopBackOff", c.State.Terminated != nil && ended.ExitCode != 0 && s.Phase != corev1.PodFailed:
+			return fmt.Sprintf("crashes: container %s has restarted %s%s", name, text.Count(c.Restarts, "time"), Ending(ended))
+		case waiting != nil && waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing" && waiting.Reason != "":
+			return strings.TrimSuffix(fmt.Sprintf("cannot start container %s: %s, %s", name, text.Clip(waiting.Reason), text.Quote(waiting.Message)), `, ""`)
+		}
+	}
+	for _, c := range pod.Conditions() {
+		if c.Type == string(corev1.PodScheduled) && c.Status == "False" {
+			return "cannot be scheduled: " + text.Quote(cmp.Or(c.Message, c.Reason))
+		}
+	}
+	if s.Phase == corev1.PodFailed {
+		return strings.TrimSuffix("has failed: "+text.Clip(s.Reason), ": ")
+	}
+	return ""
+}
+
+// Ending says how a container last ended, to follow other words.
+func Ending(ended *corev1.ContainerStateTerminated) string {
+	switch {
+	case ended == nil:
+		return ""
+	case ended.Reason == "OOMKilled":
+		return ", and last ran out of memory (OOMKilled)"
+	}
+	return fmt.Sprintf(", and last ended with exit code %d", ended.ExitCode)
+}

@@ -1,0 +1,125 @@
+package workload
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logscan"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/status"
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
+)
+
+// TypeOf returns the type that a log's lines say they are about, or nil.
+func TypeOf(p *analysis.Pass, subject logscan.Subject, hint string) *kinds.Type {
+	name := strings.TrimSuffix(subject.Kind+"."+subject.Group, ".")
+	if subject.Kind == "" {
+		name = strings.TrimRight(strings.TrimSuffix(strings.ToLower(hint), "controller"), "-_")
+	}
+	return analysis.Memo[typesByName](p, name, func() *kinds.Type {
+		t, _ := p.Graph.Catalog.Parse(name) // Most hints are no type.
+		return t
+	})
+}
+
+type typesByName map[string]*kinds.Type
+
+// About returns what the log says of o. A line that names no kind may be about an object of another.
+func (log *Log) About(p *analysis.Pass, o *object.Object) (histories []*logscan.History) {
+	for _, h := range log.Named(o.Name) {
+		t := TypeOf(p, h.Subject, h.Hint)
+		ofKind := h.Kind == o.Type.Kind && cmp.Or(h.Group, o.Type.Group) == o.Type.Group || h.Kind == "" && (t == nil || t.Kind == o.Type.Kind)
+		if ofKind && (h.Namespace == o.Namespace || h.Namespace == "" && t != nil) {
+			histories = append(histories, h)
+		}
+	}
+	return histories
+}
+
+// Evidence is an error of one object, and where it was seen.
+type Evidence struct {
+	status.Complaint
+	// File and Line are set for a log that the caller gave.
+	File string
+	Line int
+}
+
+// Cite returns the evidence for a line of the log.
+func (log *Log) Cite(line logscan.Line) Evidence {
+	e := Evidence{Complaint: status.Complaint{Text: line.Text, Where: log.Where, Count: line.Count}}
+	if line.Dated() {
+		e.Time = line.Time
+	}
+	if log.Where == "" {
+		e.File, e.Line = line.File, line.Number
+	}
+	return e
+}
+
+// On returns f with the evidence.
+func (e Evidence) On(f analysis.Finding) analysis.Finding {
+	if f.SeenIn, f.Count = e.Where, e.Count; e.File != "" {
+		f.File, f.Line = e.File, e.Line
+	}
+	return f
+}
+
+// Stands reports whether the latest error in a history has not cleared. A controller logs no success as
+// a rule, so for an object that is not troubled, the error must still be repeating. s may be nil.
+func (log *Log) Stands(h *logscan.History, s *status.Status, troubled bool) bool {
+	f := h.Failure
+	// A retry that has only just begun may yet fail.
+	retried := f.Retries > 1 || f.Retries == 1 && (!troubled || f.Count == 1 || log.Now.Sub(h.Last) > 3*time.Second)
+	repeats := log.Now.Sub(f.Time) <= max(10*time.Second, 3*f.Pause) // Each pause is twice the last.
+	switch {
+	case f.Count == 0 || retried:
+		return false
+	case s != nil && f.Dated() && f.Time.Unix() < max(s.Created, s.Deleted):
+		return false
+	case s != nil && f.Dated() && s.Written.After(f.Time) && (!troubled || !repeats):
+		return false
+	}
+	return troubled || !f.Soft && !h.Loose && f.Count >= 3 && repeats
+}
+
+// Errors returns those of an object that have not cleared, the latest first: from logs, its status and its Events.
+func Errors(ctx context.Context, p *analysis.Pass, s *status.Status, logs *Logs, troubled bool) (all []Evidence) {
+	cleared := false
+	for _, log := range logs.Current {
+		for _, h := range log.About(p, s.Object) {
+			if log.Stands(h, s, troubled || log.Where == "" && !s.Ready) {
+				all = append(all, log.Cite(h.Failure.Line))
+			} else {
+				cleared = cleared || h.Failure.Count > 0
+			}
+		}
+	}
+	for _, c := range s.Complaints {
+		if !c.Waits {
+			all = append(all, Evidence{Complaint: c})
+		}
+	}
+	events, _ := status.Warnings(ctx, p, s.Object)
+	now := p.Now
+	if info := p.Read.Info(); !info.Live {
+		now = time.Unix(info.Latest, 0)
+	}
+	for _, e := range events {
+		// Kubernetes holds back a repeated Event for up to five minutes.
+		if e.Stands(s) && !cleared && (troubled || !s.Ready && e.Count >= 3 && now.Sub(e.Time) < 6*time.Minute) {
+			all = append(all, Evidence{Complaint: e.Complaint})
+			break
+		}
+	}
+	slices.SortStableFunc(all, func(a, b Evidence) int {
+		if a.Time.IsZero() || b.Time.IsZero() {
+			return 0
+		}
+		return b.Time.Truncate(time.Second).Compare(a.Time.Truncate(time.Second))
+	})
+	return all
+}

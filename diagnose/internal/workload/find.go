@@ -1,0 +1,202 @@
+// Package workload finds the controller of a kind: its workload, account, Pods, lock and logs. No field
+// says who reconciles a kind, so it weighs signs. All its reads are optional: a result holds the error
+// that limited it, and a caller with a symptom reports that as unchecked.
+package workload
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
+	"github.com/kubectl-owners/kubectl-owners/internal/access"
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
+)
+
+// Candidate is a workload that may reconcile a kind.
+type Candidate struct {
+	*Workload
+	// Signs say why. Guess is whether they are all weak.
+	Signs []string
+	Guess bool
+	// Roles is zero if they could not be read.
+	Roles access.Holder
+
+	score int
+}
+
+func (c *Candidate) sign(weight int, strong bool, words string) {
+	c.score, c.Guess, c.Signs = c.score+weight, c.Guess && !strong, append(c.Signs, words)
+}
+
+// Found is the answer for a kind.
+type Found struct {
+	// Candidates are equally likely. There are none if no workload could reconcile the kind.
+	Candidates []*Candidate
+	// Unused are accounts whose roles name the kind, and that no workload runs as.
+	Unused []access.Subject
+	// Err says why there may be a better candidate.
+	Err error
+}
+
+// Missing reports whether nothing in the cluster could reconcile the kind.
+func (f Found) Missing() bool { return len(f.Candidates) == 0 && f.Err == nil }
+
+// Best returns a candidate that can work if there is one, and otherwise the first, or nil.
+func (f Found) Best(ctx context.Context, p *analysis.Pass) *Candidate {
+	for _, c := range f.Candidates {
+		if len(f.Candidates) == 1 || c.State(ctx, p).Problem == "" {
+			return c
+		}
+	}
+	return cmp.Or(f.Candidates...)
+}
+
+// hints are what one object shows of its controller.
+type hints struct {
+	typ                          *kinds.Type
+	namespace, manager, reporter string
+}
+
+type answers map[hints]Found
+
+// OfKind finds the controller of a custom kind, for objects in a namespace or, with "", in any.
+func OfKind(ctx context.Context, p *analysis.Pass, t *kinds.Type, namespace string) Found {
+	return find(ctx, p, hints{typ: t, namespace: namespace})
+}
+
+// Of finds the controller of a custom resource. reporter is the sender of one of its Events, if any.
+func Of(ctx context.Context, p *analysis.Pass, o *object.Object, reporter string) Found {
+	h := hints{typ: o.Type, namespace: o.Namespace, reporter: reporter}
+	for _, w := range o.Writers {
+		if !object.IsApplier(w.Manager) && (w.Status || h.manager == "" && len(w.Finalizers) > 0 && !w.Content) {
+			h.manager = w.Manager
+		}
+	}
+	return find(ctx, p, h)
+}
+
+type finalizerKinds map[string]*kinds.Type
+
+// OfFinalizer finds who should remove a finalizer. It is named after its controller's API group as a rule.
+// ok is false if nothing points to a custom kind.
+func OfFinalizer(ctx context.Context, p *analysis.Pass, o *object.Object, finalizer string) (f Found, t *kinds.Type, ok bool) {
+	domain, _, _ := strings.Cut(finalizer, "/")
+	fits := func(t *kinds.Type) bool {
+		return t.Custom() && strings.Contains(domain, ".") && (strings.HasSuffix("."+domain, "."+t.Group) || strings.HasSuffix(t.Group, "."+domain))
+	}
+	t = analysis.Memo[finalizerKinds](p, domain, func() *kinds.Type {
+		if i := slices.IndexFunc(p.Graph.Catalog.Types, fits); i >= 0 {
+			return p.Graph.Catalog.Types[i]
+		}
+		return nil
+	})
+	switch {
+	case fits(o.Type) || t == nil && o.Type.Custom():
+		return Of(ctx, p, o, ""), o.Type, true
+	case t == nil:
+		return f, nil, false
+	}
+	return find(ctx, p, hints{typ: t, namespace: o.Namespace, manager: o.ManagerOf(finalizer)}), t, true
+}
+
+func find(ctx context.Context, p *analysis.Pass, h hints) Found {
+	return analysis.Memo[answers](p, h, func() (f Found) {
+		holders, err := p.Read.Access.Holders(ctx, h.typ)
+		if p.Subject != nil {
+			i := slices.IndexFunc(holders, func(h *access.Holder) bool { return h.User == p.Subject.User })
+			holders, err = append(holders[max(i, 0):i+1], &access.Holder{Subject: *p.Subject})[:1], nil
+		}
+		f.Err = err
+		var all []*Candidate
+		for _, wildcards := range []bool{false, true} { // Roles that name the kind come first.
+			if !slices.ContainsFunc(all, isSure) {
+				all = append(all, f.fromRoles(ctx, p, h, holders, wildcards)...)
+			}
+		}
+		if err != nil && !slices.ContainsFunc(all, isSure) {
+			all = append(all, fromNames(ctx, p, h, all)...)
+		}
+		f.Candidates = choose(ctx, p, h, all)
+		if _, _, isAccount := cmp.Or(p.Subject, &access.Subject{}).Account(); p.Subject != nil && !isAccount {
+			f.Err = errors.New("the subject is not a ServiceAccount")
+		}
+		return f
+	})
+}
+
+func isSure(c *Candidate) bool { return !c.Guess }
+
+func (f *Found) fromRoles(ctx context.Context, p *analysis.Pass, h hints, holders []*access.Holder, wildcards bool) (candidates []*Candidate) {
+	for _, holder := range holders {
+		namespace, account, ok := holder.Account()
+		if names := p.Subject != nil || max(holder.Watch, holder.Status, holder.Finalizers) > access.Everything; !ok || names == wildcards {
+			continue
+		}
+		workloads, err := inNamespace(ctx, p, namespace)
+		f.Err = cmp.Or(f.Err, err)
+		used := false
+		for _, w := range workloads {
+			// What an operator deploys for an object may have rights on it too.
+			if w.account != account || slices.ContainsFunc(w.Refs, func(ref *object.Ref) bool { return ref.Kind == h.typ.Kind }) {
+				continue
+			}
+			c := &Candidate{Workload: w, Roles: *holder, Guess: true}
+			if c.weighRoles(p, h.typ); c.weighNames(h) || !c.Guess || holder.Update > access.Everything {
+				candidates = append(candidates, c)
+			}
+			used = true
+		}
+		if !used && err == nil && max(holder.Status, holder.Update) > access.Everything {
+			f.Unused = append(f.Unused, holder.Subject)
+		}
+	}
+	return candidates
+}
+
+// fromNames is for a reader, or a dump, without roles. Its logs can confirm a weak candidate.
+func fromNames(ctx context.Context, p *analysis.Pass, h hints, known []*Candidate) (candidates []*Candidate) {
+	workloads, _ := inNamespace(ctx, p, "")
+	for _, w := range workloads {
+		c := &Candidate{Workload: w, Guess: true}
+		if c.weighNames(h); slices.ContainsFunc(known, func(k *Candidate) bool { return k.UID == w.UID }) {
+			continue
+		}
+		if c.Signs != nil && (operatorName.MatchString(w.Name) || !c.Guess) || !p.Read.Info().Live && operatorName.MatchString(w.Name) {
+			candidates = append(candidates, c)
+		}
+	}
+	return candidates
+}
+
+// choose returns the likeliest. Where the other signs leave a doubt, the logs decide.
+func choose(ctx context.Context, p *analysis.Pass, h hints, all []*Candidate) []*Candidate {
+	rank := func() {
+		slices.SortStableFunc(all, func(a, b *Candidate) int { return b.score - a.score })
+	}
+	if rank(); len(all) > 1 && all[1].score+3 >= all[0].score || len(all) > 0 && all[0].Guess {
+		most := 3
+		if !p.Read.Info().Live {
+			most = 30
+		}
+		for _, c := range all[:min(len(all), most)] {
+			if runs, known := c.podLogs(ctx, p).reconciles(h.typ); runs {
+				c.sign(10, true, "its log shows a controller for "+h.typ.Kind)
+				break
+			} else if known && c.Guess {
+				c.Signs = nil
+			} else if known {
+				c.score -= 4
+			}
+		}
+	}
+	all = slices.DeleteFunc(all, func(c *Candidate) bool { return c.Signs == nil })
+	rank()
+	if i := slices.IndexFunc(all, func(c *Candidate) bool { return c.score < all[0].score }); i >= 0 {
+		return all[:i]
+	}
+	return all
+}

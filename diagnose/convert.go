@@ -86,8 +86,9 @@ func (run *run) report(r *Report) (flagged map[*graph.Edge]bool) {
 	for _, gap := range slices.Concat(run.gaps, run.results.Gaps()) {
 		r.Unchecked = append(r.Unchecked, Unchecked(gap))
 	}
-	// An unread owner comes before the many unread types that share its reason.
-	order := func(u Unchecked) string { return strings.Replace(u.What, "owner ", "\x00", 1) }
+	// An unread controller or owner comes before the many unread types that share its reason.
+	first := strings.NewReplacer("the ", "\x00", "owner ", "\x01")
+	order := func(u Unchecked) string { return first.Replace(u.What) }
 	slices.SortFunc(r.Unchecked, func(a, b Unchecked) int {
 		return cmp.Or(cmp.Compare(a.Reason, b.Reason), cmp.Compare(order(a), order(b)))
 	})

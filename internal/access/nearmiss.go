@@ -10,6 +10,8 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/source"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
@@ -24,7 +26,7 @@ func (c *Checker) NearMisses(ctx context.Context, s Subject, wanted Permission, 
 		role, rules := b.role(), p.rules(b)
 		switch {
 		case !b.binds(s):
-			if other := b.namesakeOf(s); other != "" && covers(rules, wanted) {
+			if other := b.namesakeOf(s); other != "" && covers(rules, wanted) && !c.twoAccounts(ctx, s, other) {
 				misses = append(misses, fmt.Sprintf("%s grants it, but %s names the account in namespace %s", role, b.name, other))
 			}
 		case p.entries[role] == nil && p.whole[role.Kind] && b.appliesIn(wanted.Namespace):
@@ -45,6 +47,17 @@ func (c *Checker) NearMisses(ctx context.Context, s Subject, wanted Permission, 
 	}
 	misses = slices.Compact(append(misses, plain...))
 	return misses[:min(len(misses), mostNearMisses)]
+}
+
+// twoAccounts reports whether the subject has roles, and its namesake exists too. Many operators give their account the same name.
+func (c *Checker) twoAccounts(ctx context.Context, s Subject, namespace string) bool {
+	_, name, _ := s.Account()
+	t := c.catalog.Lookup(kinds.ServiceAccount)
+	if t == nil || len(c.policy(ctx, "").byHolder[holder{rbacv1.UserKind, s.User, anywhere}]) == 0 {
+		return false
+	}
+	_, err := c.src.Get(ctx, source.Key{Type: t, Namespace: namespace, Name: name}, object.Metadata)
+	return err == nil
 }
 
 // namesakeOf returns the namespace of another account with the subject's name that e binds.

@@ -98,5 +98,5 @@ func Quote(message string) string {
 	if len(message) > head+tail {
 		message = ClipTo(message, head) + strings.ToValidUTF8(message[len(message)-tail:], "")
 	}
-	return `"` + strings.ReplaceAll(message, `"`, "'") + `"`
+	return "“" + strings.NewReplacer("“", `"`, "”", `"`).Replace(message) + "”" // Most errors have straight quotes inside.
 }

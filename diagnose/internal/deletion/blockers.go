@@ -55,7 +55,9 @@ func explain(ctx context.Context, p *analysis.Pass, blockers []blocker) (finding
 		for j := 0; b.obstacle == unresolvableDependent && j < len(b.node.Refs); j++ {
 			outages = append(outages, availability.OfOwner(ctx, p, &b.node.Owners[j])...)
 		}
-		f.Place, f.Rule = analysis.At(b.node.Object), cmp.Or(f.Rule, analysis.DeletionBlocked)
+		if f.Object, f.Rule = analysis.ObjectOf(b.node.Object), cmp.Or(f.Rule, analysis.DeletionBlocked); f.File == "" {
+			f.Place = analysis.At(b.node.Object)
+		}
 		if f.Summary = terminatingFor(p, b.root); b.node != b.root {
 			f.Summary += ", waiting for " + b.node.String()
 		}

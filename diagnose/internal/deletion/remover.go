@@ -67,7 +67,7 @@ func askRemover(ctx context.Context, p *analysis.Pass, f analysis.Finding, o *ob
 			f.Remedies = []analysis.Remedy{analysis.Advice("satisfy the webhook", "Make the object acceptable to the webhook, or make the webhook allow updates of an object that is being deleted.")}
 		}
 	case known && found.Missing():
-		f.Message = strings.TrimSuffix(f.Message, ".") + fmt.Sprintf(". No workload in the cluster could reconcile %s, so its operator was probably uninstalled first", t.Kind)
+		f.Message = fmt.Sprintf("no workload in the cluster could remove %s. The operator of %s was probably uninstalled first. %s", held, t.Kind, whoRemoves(finalizer, o))
 		f.Remedies[0] = workload.Install(ctx, p, o.Namespace)
 		f.Remedies[0].Summary += " It then cleans up, and removes the finalizer."
 	case c != nil && !c.Guess && c.Excludes(o.Namespace) != "":

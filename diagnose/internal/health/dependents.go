@@ -73,7 +73,7 @@ func checkBuiltin(ctx context.Context, p *analysis.Pass, n *graph.Node, s *statu
 		Rule: analysis.DependentUnhealthy, Place: analysis.At(n.Object), Summary: n.String() + " is not working", Message: "it " + trouble,
 		Remedies: []analysis.Remedy{analysis.LookFurther("Fix what keeps it from running.", append([]string{"describe"}, analysis.TargetOf(n.Object).Args()...)...)},
 	})
-	words, _, _ := strings.Cut(trouble, ":")
+	words := strings.FieldsFunc(trouble, func(r rune) bool { return r == ':' || r == '.' })[0]
 	if f.Cause = fmt.Sprint(words, controllerOf(n)); words == "crashes" {
 		f.Remedies[0] = analysis.LookFurther("Read why it ends.", "logs", "pod/"+n.Name, "-n", n.Namespace, "--all-containers", "--previous")
 	}

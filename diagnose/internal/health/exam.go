@@ -95,8 +95,8 @@ func (e *exam) reconciled() logs.Reconciled {
 // examine returns the one cause of the object's trouble, and what else its controller does wrong.
 func (e *exam) examine(ctx context.Context) []analysis.Finding {
 	asked := e.node.IsTarget() && e.Graph.Query.Named()
-	if asked && e.node.Type.Custom() && e.status.String() != "" && (!e.status.Empty || e.node.Type.HasStatus()) {
-		e.Facts.Statuses = append(e.Facts.Statuses, analysis.Status{Object: analysis.ObjectOf(e.node.Object), Summary: e.status.String()})
+	if asked && e.node.Type.Custom() && e.status.Summary() != "" && (!e.status.Empty || e.node.Type.HasStatus()) {
+		e.Facts.Statuses = append(e.Facts.Statuses, analysis.Status{Object: analysis.ObjectOf(e.node.Object), Summary: e.status.Summary()})
 	}
 	if !asked && !e.symptom() && e.Logs == nil || !e.findController(ctx) {
 		return nil
@@ -163,7 +163,7 @@ func (e *exam) cause(ctx context.Context) []analysis.Finding {
 		func() []analysis.Finding { return e.ownError(ctx, troubled) },
 		func() []analysis.Finding { return blockers },
 		func() []analysis.Finding { return e.checkPermissions(ctx) },
-		e.loop,
+		func() []analysis.Finding { return e.checkLoop(ctx) },
 		func() []analysis.Finding { return e.waiting(ctx) },
 	} {
 		if findings := check(); findings != nil {
@@ -235,20 +235,6 @@ func (e *exam) blockers(ctx context.Context) (findings []analysis.Finding) {
 		return []analysis.Finding{}
 	}
 	return findings
-}
-
-func (e *exam) loop() []analysis.Finding {
-	for _, log := range e.logs.Current {
-		for _, h := range log.About(e.Pass, e.status.Object) {
-			if h.Loop.Count == 0 || h.Loose || log.Where != "" && log.Now.Sub(h.Loop.Time) > 5*time.Second {
-				continue
-			}
-			if log.Where == "" || h.Loop.Span >= time.Minute || !e.status.Lags() && (e.status.Ready || e.status.Readiness == "") { // A rollout also gives a burst.
-				return []analysis.Finding{e.reconciled().Loop(log, h.Loop)}
-			}
-		}
-	}
-	return nil
 }
 
 // noteGaps lists what might have shown the cause of a symptom, and could not be read.

@@ -52,7 +52,7 @@ func checkOwnership(ctx context.Context, p *analysis.Pass, n *graph.Node) {
 	marks := o.Marks()
 	for _, m := range controllerMarks {
 		if n.Type.Kind == m.kind && !n.Type.Custom() && marks[m.mark] != "" {
-			f.Message = fmt.Sprintf("it has the mark %s of a %s, but no owner reference. Its owner was probably deleted with the orphan policy", m.mark, m.owner)
+			f.Message = fmt.Sprintf("it has %s, which a %s sets, but no owner reference. Its owner was probably deleted with the orphan policy", m.mark, m.owner)
 			if m.owner == "Job" {
 				f.Message += ", which is the default for a Job in a client other than kubectl"
 				f.Remedies = slices.Insert(f.Remedies, 0, deletion.PropagateDeletion)

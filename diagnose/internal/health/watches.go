@@ -1,17 +1,13 @@
 package health
 
 import (
-	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/controller"
-	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logs"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
-	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
@@ -40,45 +36,4 @@ func (e *exam) checkWatches() (findings []analysis.Finding) {
 		findings = append(findings, f)
 	}
 	return findings
-}
-
-// checkRewrites looks for a generation that only a loop explains, in the object and in what it controls.
-func (e *exam) checkRewrites(ctx context.Context) (findings []analysis.Finding) {
-	var nodes []*graph.Node
-	for _, edge := range e.node.SortedDependents() {
-		if t := edge.Dependent.Type; edge.Controls() && (t.Custom() || t.Group != "") && len(nodes) < mostRead {
-			nodes = append(nodes, edge.Dependent)
-		}
-	}
-	for _, s := range append(readAll(ctx, e.Pass, nodes), e.status) {
-		if s == nil || s != e.status && s.Generation < 100*e.status.Generation {
-			continue
-		}
-		// An autoscaler also raises it, but at most every 15 seconds, and seldom that often.
-		if age := e.Now.Unix() - s.Created; s.Generation < 20_000 && (s.Generation < 100 || s.Generation*10 < age) || s == e.status && !s.Type.HasStatus() && s.Generation*2 < age {
-			continue
-		}
-		f := analysis.Finding{
-			Rule: analysis.ReconcileLoop, Severity: analysis.Warning, Basis: analysis.Inferred, Place: analysis.At(s.Object), Key: logs.Key(analysis.ObjectOf(s.Object)),
-			Summary: "something keeps rewriting " + s.String(), Remedies: []analysis.Remedy{logs.StopTheLoop},
-			Message: fmt.Sprintf("its generation is %d after %s", s.Generation, e.Age(time.Unix(s.Created, 0))),
-		}
-		if s != e.status {
-			f.Message += fmt.Sprintf(", and that of %s is only %d", e.node, e.status.Generation)
-		}
-		if writers := contentWriters(s.Object); writers != nil {
-			f.Message += ". Its spec is written by " + text.List(writers, 4)
-		}
-		findings = append(findings, f)
-	}
-	return findings
-}
-
-func contentWriters(o *object.Object) (managers []string) {
-	for _, w := range o.Writers {
-		if name := text.Clip(w.Manager); w.Content && !slices.Contains(managers, name) {
-			managers = append(managers, name)
-		}
-	}
-	return managers
 }

@@ -34,7 +34,7 @@ type Reconciled struct {
 var (
 	// namedObject is how the API server says that an object is missing, or is in the way.
 	namedObject = regexp.MustCompile(`([A-Za-z][\w.-]*) \\*["']([a-z0-9][\w.:-]*)\\*["'] (not found|already exists)`)
-	gaveUp      = regexp.MustCompile(`(?i)exhausted retries|retries (are |were )?exhausted|dropping .* (out of|from) the queue|max(imum)? (number of )?retries|terminal error: `)
+	gaveUp      = regexp.MustCompile(`(?i)exhausted retries|retries (are |were )?exhausted|dropping .* (out of|from) the queue|max(imum)? (number of )?retries`)
 	deniedBy    = regexp.MustCompile(`admission webhook \\*"([^"\\]+)\\*" denied`)
 )
 
@@ -126,7 +126,7 @@ func (r Reconciled) cacheFiltered(existing *object.Object) analysis.Finding {
 		Message: fmt.Sprintf("the controller keeps creating %s, which exists. Its cache probably holds only objects with some label, or of some namespaces", existing),
 		Remedies: []analysis.Remedy{
 			analysis.Advice("add the label", fmt.Sprintf("Give %s the label that the cache selects, as set in cache.Options. Make the controller set it too.", existing)),
-			analysis.CodeChange("Or read this type past the cache. If the controller creates without a Get, use controllerutil.CreateOrPatch.",
+			analysis.CodeChange("Read this type past the cache. If the controller creates without a Get, use controllerutil.CreateOrPatch.",
 				fmt.Sprintf("client.CacheOptions{DisableFor: []client.Object{\n\t&%s{},\n}}", existing.Type.Kind)),
 		},
 	}
@@ -138,7 +138,7 @@ func (r Reconciled) cacheFiltered(existing *object.Object) analysis.Finding {
 
 // failing quotes an error that no rule knows.
 func (r Reconciled) failing(ctx context.Context, p *analysis.Pass, errs []workload.Evidence) analysis.Finding {
-	e, name := errs[0], strings.TrimPrefix(r.Place.Object.String(), "/")
+	e, name := errs[0], r.name()
 	for _, other := range errs[1:] {
 		if other.Where != "" && !strings.Contains(e.Where, other.Where) && (strings.Contains(e.Text, other.Text) || strings.Contains(other.Text, e.Text)) {
 			e.Where, e.Count = strings.TrimPrefix(e.Where+"; "+other.Where, "; "), max(e.Count, other.Count)
@@ -158,6 +158,9 @@ func (r Reconciled) failing(ctx context.Context, p *analysis.Pass, errs []worklo
 		f.Rule, f.Summary = analysis.NotReconciled, name+" is no longer retried"
 		f.Message = "the controller makes no more retries until the object changes. It says " + f.Message
 		f.Remedies = []analysis.Remedy{r.Touch("Fix the error that came before it in the log.")}
+	}
+	if strings.Contains(e.Text, "terminal error: ") {
+		f.Remedies = []analysis.Remedy{r.Touch("Fix what the error names. The controller does not retry a terminal error.")}
 	}
 	if m := deniedBy.FindStringSubmatch(e.Text); m != nil {
 		f.Remedies[0] = analysis.Advice("satisfy the webhook", fmt.Sprintf("Make the write acceptable to the webhook %s, or ask its owner for an exception.", text.Clip(m[1])))
@@ -189,13 +192,20 @@ func (r Reconciled) sayIfItExists(ctx context.Context, p *analysis.Pass, f *anal
 	}
 }
 
+func (r Reconciled) name() string {
+	if r.Place.Object.Kind == "" {
+		return "the object " + r.Place.Object.String()
+	}
+	return r.Place.Object.String()
+}
+
 // Key is equal on the findings of a rule about one object, however it was named.
 func Key(o analysis.Object) string { return o.Kind + "/" + o.Namespace + "/" + o.Name }
 
 // Touch returns the remedy that gives the controller a new event. first is a sentence to go before it.
 func (r Reconciled) Touch(first string) analysis.Remedy {
 	return analysis.Advice("trigger a reconcile", fmt.Sprintf("%s To trigger a reconcile, change an annotation or the spec of %s, or restart the controller.",
-		first, strings.TrimPrefix(r.Place.Object.String(), "/")))
+		first, r.name()))
 }
 
 // StopTheLoop is the remedy for a controller that triggers itself.
@@ -206,7 +216,7 @@ var StopTheLoop = analysis.CodeChange("Write only when something has changed. Pu
 func (r Reconciled) Loop(log *workload.Log, loop logscan.Loop) analysis.Finding {
 	f := log.Cite(loop.Line).On(analysis.Finding{
 		Rule: analysis.ReconcileLoop, Place: r.Place, Key: Key(r.Place.Object), Basis: analysis.Logged, Cause: r.Place.Object.Kind,
-		Summary: strings.TrimPrefix(r.Place.Object.String(), "/") + " is reconciled without end", Remedies: []analysis.Remedy{StopTheLoop},
+		Summary: r.name() + " is reconciled without end", Remedies: []analysis.Remedy{StopTheLoop},
 		Message: fmt.Sprintf("the log shows %d reconciles in %s", loop.Count, duration.HumanDuration(loop.Span)),
 	})
 	if loop.Trigger != "" {

@@ -32,7 +32,7 @@ func refusedReference(p *analysis.Pass, c *logscan.Clue) analysis.Finding {
 			f.Summary = "the API server refuses " + f.Object.String()
 		}
 		if c.Other != "" {
-			f.Message += fmt.Sprintf(": those to %s and %s. An object that was copied with its metadata keeps its old controller", c.Owner, c.Other)
+			f.Message += fmt.Sprintf(", those to %s and %s. An object that was copied with its metadata keeps its old controller", c.Owner, c.Other)
 		}
 		remedy = analysis.CodeChange("Build the reference with controllerutil.SetControllerReference, from an owner that was read from the API server.", "")
 	case logscan.EmptyNamespace:

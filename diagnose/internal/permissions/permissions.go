@@ -100,7 +100,7 @@ func Describe(permissions ...access.Permission) string {
 		verbs = append(verbs, p.Verb)
 	}
 	p := permissions[0]
-	words := strings.Join(verbs, " or ") + " " + p.Path()
+	words := strings.Replace(text.List(verbs, len(verbs)), " and ", " or ", 1) + " " + p.Path()
 	if p.Group != "" {
 		words += " (" + p.Group + ")"
 	}

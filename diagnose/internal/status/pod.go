@@ -22,9 +22,9 @@ func PodTrouble(pod analysis.Item[object.Pod], keep func(container string) bool)
 		switch name := text.Clip(c.Name); {
 		case c.State.Running != nil || !keep(c.Name) && s.Phase == corev1.PodRunning:
 		case waiting != nil && waiting.Reason == "CrashLoopBackOff", c.State.Terminated != nil && ended.ExitCode != 0 && s.Phase != corev1.PodFailed:
-			return fmt.Sprintf("crashes: container %s has restarted %s%s", name, text.Count(c.Restarts, "time"), Ending(ended))
+			return fmt.Sprintf("crashes. Container %s has restarted %s%s", name, text.Count(c.Restarts, "time"), Ending(ended))
 		case waiting != nil && waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing" && waiting.Reason != "":
-			return strings.TrimSuffix(fmt.Sprintf("cannot start container %s: %s, %s", name, text.Clip(waiting.Reason), text.Quote(waiting.Message)), `, ""`)
+			return strings.TrimSuffix(fmt.Sprintf("cannot start container %s: %s, %s", name, text.Clip(waiting.Reason), text.Quote(waiting.Message)), ", “”")
 		}
 	}
 	for _, c := range pod.Conditions() {

@@ -55,10 +55,10 @@ func (s *Status) Lags() bool {
 // Fails reports whether a complaint is an error.
 func (s *Status) Fails() bool { return len(s.Complaints) > 0 && !s.Complaints[0].Waits }
 
-// String sums it up in a line.
-func (s *Status) String() string {
+// Summary sums it up in a line.
+func (s *Status) Summary() string {
 	var parts []string
-	if s.Observed != nil {
+	if s.Observed != nil && !s.Terminating() {
 		parts = append(parts, fmt.Sprintf("generation %d, observed %d", s.Generation, *s.Observed))
 	}
 	if s.Empty {

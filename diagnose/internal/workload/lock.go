@@ -80,6 +80,11 @@ func (w *Workload) checkLock(ctx context.Context, p *analysis.Pass, s *State, po
 	}
 	spec, at := l.View.Spec, slices.IndexFunc(pods, func(pod Pod) bool { return pod.Name == holder && isRunning(pod) })
 	leads := at >= 0 && !spec.Renewed.Before(started(pods[at]))
+	if leads && slices.ContainsFunc(pods[at].View.Status.Containers, func(c object.ContainerStatus) bool { return c.Restarts > 0 }) &&
+		spec.Renewed.Sub(started(pods[at])) < 2*time.Second { // A start time has no fraction, so only the log can tell.
+		_, waiting := waits()
+		leads = !waiting
+	}
 	if leads && !expired(p, l) {
 		s.Detail += ", leader"
 		return

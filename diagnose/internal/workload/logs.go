@@ -97,6 +97,12 @@ func (w *Workload) Logs(ctx context.Context, p *analysis.Pass) *Logs {
 	return w.podLogs(ctx, p)
 }
 
+// Reread returns the logs of the workload's Pods as they are now.
+func (w *Workload) Reread(ctx context.Context, p *analysis.Pass) *Logs {
+	delete(analysis.Cache[logsByWorkload](p), source.KeyOf(w.Object))
+	return w.podLogs(ctx, p)
+}
+
 type logsByWorkload map[source.Key]*Logs
 
 func (w *Workload) podLogs(ctx context.Context, p *analysis.Pass) *Logs {

@@ -41,7 +41,7 @@ func (w *Workload) State(ctx context.Context, p *analysis.Pass) *State {
 		case wanted == 0 && running == 0:
 			s.Err, s.Detail, s.Problem = nil, "scaled to zero", w.Located()+" is scaled to zero"
 			s.Remedies = []analysis.Remedy{{
-				Title: "scale it up", Risk: analysis.Deletes, Action: &analysis.Action{Verb: analysis.Scale, Target: analysis.TargetOf(w.Object)},
+				Title: "scale it up", Risk: analysis.Safe, Action: &analysis.Action{Verb: analysis.Scale, Target: analysis.TargetOf(w.Object)},
 				Summary: "Scale it up, unless it was stopped on purpose. It then applies every change and deletion that has waited.",
 			}}
 		case err != nil:
@@ -83,7 +83,7 @@ func (w *Workload) explainPod(ctx context.Context, p *analysis.Pass, s *State, p
 	} else if trouble == "" && pod.Terminating() {
 		trouble = "is terminating"
 	}
-	s.Problem = fmt.Sprintf("%s has no running Pod. %s %s", w.Located(), pod, cmp.Or(trouble, "is "+text.Clip(cmp.Or(string(pod.View.Status.Phase), "Pending"))))
+	s.Problem = fmt.Sprintf("%s %s. %s has no running Pod", pod, cmp.Or(trouble, "is "+text.Clip(cmp.Or(string(pod.View.Status.Phase), "Pending"))), w.Located())
 	s.Remedies = []analysis.Remedy{analysis.LookFurther("Fix what keeps the Pod from running.", append([]string{"describe"}, analysis.TargetOf(pod.Object).Args()...)...)}
 	if strings.HasPrefix(trouble, "crashes") {
 		w.addLastWords(ctx, p, s, pod)
@@ -97,7 +97,7 @@ func (w *Workload) addLastWords(ctx context.Context, p *analysis.Pass, s *State,
 		// An error long before the end is not why it ended.
 		last := cmp.Or(log.Panic.Text, map[bool]string{true: log.Error.Text}[log.End.Number-log.Error.Number < 60])
 		if last != "" {
-			s.Problem += ". Its log ends with " + text.Quote(last)
+			s.Problem = "it crashed with " + text.Quote(last) + ". " + s.Problem
 			s.Remedies = []analysis.Remedy{analysis.LookFurther("Fix that error. The rest of the log is here.", "logs", "pod/"+pod.Name, "-n", pod.Namespace, "--all-containers", "--previous")}
 			return
 		}

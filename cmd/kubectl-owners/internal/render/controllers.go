@@ -72,10 +72,10 @@ func (p *page) statuses(r *diagnose.Report) {
 	for _, s := range r.Statuses {
 		p.wrap(nil, bold(s.Object.String()+":"), plain(s.Summary))
 	}
-	label := func(word string) []span { return []span{faint(fmt.Sprintf("  %-12s", word))} }
+	label := func(word string) []span { return []span{faint(fmt.Sprintf("%-12s", word))} }
 	for _, c := range r.Controllers {
 		var of string
-		if len(r.Statuses) != 1 || r.Statuses[0].Object.Kind != c.For.Kind {
+		if len(r.Controllers) > 1 || r.Targets[0].Kind != c.For.Kind {
 			of = "of " + c.For.Kind + ":"
 		}
 		if c.Workload.Name == "" {
@@ -83,6 +83,6 @@ func (p *page) statuses(r *diagnose.Report) {
 			continue
 		}
 		p.wrap(label("Controller:"), plain(of), plain(locate(c.Workload)+","), stateSpan(c))
-		p.wrap(label("Found by:"), faint(c.Basis))
+		p.wrap(label("Signs:"), faint(c.Basis))
 	}
 }

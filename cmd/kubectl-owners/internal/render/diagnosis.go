@@ -58,6 +58,9 @@ func (p *page) verdict(r *diagnose.Report, groups []group, looked string) {
 		if counts[diagnose.Error]+counts[diagnose.Warning] > 1 {
 			p.wrap(nil, plain("Found "+strings.Join(parts, " and ")+" "+looked+"."))
 		}
+	case len(groups) > 0 && groups[0][0].Basis != "resolved" && groups[0][0].Rule != "no-owner":
+		p.wrap(nil, yellow(text.Sentence(groups[0][0].Summary+": "+firstSentence(groups[0][0].Message))))
+		p.wrap(nil, plain("That is not yet an error, because it is younger than --stuck-after."))
 	case len(r.Unchecked) > 0:
 		p.wrap(nil, yellow("No problems found "+looked+", but not everything could be checked."))
 	case len(r.Findings) > 0:
@@ -70,11 +73,14 @@ func (p *page) verdict(r *diagnose.Report, groups []group, looked string) {
 // firstSentence does not end inside quotes, where the words are not ours.
 func firstSentence(message string) string {
 	const most = 240
-	quoted := false
+	straight, curly := false, false
 	for i, c := range message {
-		if c == '"' {
-			quoted = !quoted
-		} else if !quoted && strings.HasPrefix(message[i:], ". ") {
+		switch {
+		case c == '“' || c == '”':
+			curly = c == '“'
+		case c == '"' && !curly:
+			straight = !straight
+		case !straight && !curly && strings.HasPrefix(message[i:], ". "):
 			return text.ClipTo(message[:i], most)
 		}
 	}

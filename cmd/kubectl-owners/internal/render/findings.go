@@ -155,8 +155,9 @@ func seenIn(f diagnose.Finding) string {
 	if f.File != "" {
 		said = fmt.Sprintf("%s:%d", f.File, f.Line)
 	}
-	if f.SeenIn != "" {
-		said = strings.TrimSuffix(f.SeenIn+", at "+said, ", at ")
+	said = cmp.Or(f.SeenIn, said)
+	if f.SeenIn != "" && f.Basis == "logged" {
+		f.Basis = ""
 	}
 	if f.Count > 1 {
 		said += ", " + text.Count(f.Count, "time")

@@ -31,13 +31,21 @@ linters:
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/enqueue
         layer-1:
-          files: ["**/diagnose/internal/references/**", "**/diagnose/internal/availability/**"]
+          files: ["**/diagnose/internal/references/**", "**/diagnose/internal/availability/**", "**/diagnose/internal/status/**"]
           list-mode: lax
           deny: *families
           allow:
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/collector
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/enqueue
+        workload:
+          files: ["**/diagnose/internal/workload/**"]
+          list-mode: lax
+          deny: *families
+          allow:
+          - github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis
+          - github.com/kubectl-owners/kubectl-owners/diagnose/internal/logscan
+          - github.com/kubectl-owners/kubectl-owners/diagnose/internal/status
         layer-2:
           files: ["**/diagnose/internal/permissions/**", "**/diagnose/internal/deletion/**", "**/diagnose/internal/controller/**"]
           list-mode: lax
@@ -48,6 +56,12 @@ linters:
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/enqueue
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/references
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/availability
+          - github.com/kubectl-owners/kubectl-owners/diagnose/internal/status
+          - github.com/kubectl-owners/kubectl-owners/diagnose/internal/workload
+        logs:
+          files: ["**/diagnose/internal/logs/**"]
+          deny:
+          - {pkg: github.com/kubectl-owners/kubectl-owners/diagnose/internal/health, desc: it is not in a lower layer}
         only-the-reader-reads:
           files: ["**/diagnose/**"]
           deny:

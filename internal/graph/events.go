@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
@@ -19,13 +20,14 @@ import (
 // invalidNamespace is the reason of the only Event that the garbage collector sends.
 const invalidNamespace = "OwnerRefInvalidNamespace"
 
-var eventOwner = regexp.MustCompile(`^ownerRef \[(?:\S*/)?(\S+), namespace: \S*, name: (.*), uid: `)
+var eventOwner = regexp.MustCompile(`^ownerRef \[(?:\S*/)?(\S+), namespace: \S*, name: (.*), uid: ([^\]]*)`)
 
 // NamespaceEvent is the garbage collector's Event that an object named an owner outside its namespace.
 type NamespaceEvent struct {
-	Object corev1.ObjectReference
-	Owner  string // "Kind/name"
-	Event  *object.Object
+	Object   corev1.ObjectReference
+	Owner    string // "Kind/name"
+	OwnerUID types.UID
+	Event    *object.Object
 	// Unseen is whether the object could not be read, and so may still exist.
 	Unseen bool
 }
@@ -44,7 +46,7 @@ func (l *loader) namespaceEvents(ctx context.Context, namespace string) ([]Names
 		}
 		c := NamespaceEvent{Object: event.InvolvedObject, Owner: "object", Event: o}
 		if m := eventOwner.FindStringSubmatch(event.Message); m != nil {
-			c.Owner = text.Clip(m[1]) + "/" + text.Clip(m[2])
+			c.Owner, c.OwnerUID = text.Clip(m[1])+"/"+text.Clip(m[2]), types.UID(m[3])
 		}
 		if event.Reason == invalidNamespace {
 			found = append(found, c)
@@ -83,4 +85,11 @@ func (l *loader) keepGone(ctx context.Context, namespaceEvents []NamespaceEvent)
 			l.NamespaceEvents = append(l.NamespaceEvents, c)
 		}
 	}
+}
+
+// findFormerDependents keeps the Events about objects that named a target from another namespace. They
+// only add to what the graph shows, so a refusal is no gap.
+func (l *loader) findFormerDependents(ctx context.Context) {
+	all, _ := l.namespaceEvents(ctx, "")
+	l.keepGone(ctx, slices.DeleteFunc(all, func(e NamespaceEvent) bool { return l.byUID[e.OwnerUID] == nil || !l.byUID[e.OwnerUID].IsTarget() }))
 }

@@ -163,7 +163,7 @@ func (l *loader) request(ctx context.Context, scopes []scope) map[scope]chan ans
 	l.progress.total += len(scopes)
 	go source.Each(scopes, func(s scope) (none struct{}) {
 		depth := object.Metadata
-		if l.Query.Statuses && l.Query.Sweeps() && s.typ.Custom() && s.typ.HasStatus() {
+		if l.Query.Symptoms && l.Query.Sweeps() && s.typ.Custom() && s.typ.HasStatus() {
 			depth = object.Brief
 		}
 		listing, err := l.early.list(ctx, s, depth)

@@ -66,6 +66,9 @@ func Load(ctx context.Context, src source.Source, q Query) (*Graph, error) {
 	l.link()
 	if q.Direction != Up && !q.Sweeps() {
 		l.walkDown(ctx, l.Targets, l.include)
+		if q.Symptoms && q.Named() {
+			l.findFormerDependents(ctx)
+		}
 	}
 	l.walkUp(ctx)
 	l.followDeletions(ctx)

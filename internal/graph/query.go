@@ -46,8 +46,9 @@ type Query struct {
 	Near bool
 	// Contents takes the contents of a Namespace or CRD as dependents even if it is not terminating.
 	Contents bool
-	// Statuses lists the custom resources of a sweep with their status, in place of their metadata alone.
-	Statuses bool
+	// Symptoms lists the custom resources of a sweep with their status, in place of their metadata alone.
+	// For named targets, it reads the garbage collector's Events about their former dependents.
+	Symptoms bool
 	// Foresee, if set, is told of some of the targets' owners and dependents while lists are still
 	// on their way, so that the caller can start to read them. It may be told twice.
 	Foresee func(*object.Object)

@@ -41,3 +41,17 @@ func TestCommandPassesEveryByteThroughSh(t *testing.T) {
 		t.Errorf("sh passed on %q, want %q", out, want)
 	}
 }
+
+func TestQuoteHidesCredentials(t *testing.T) {
+	for _, message := range []string{
+		`patch {"data":{"key":"hunter2"}} failed`, `bad Secret{Data:map[key:hunter2]}`, `{\"stringData\":{\"a\":\"hunter2\"}}`,
+		"dial postgres://app:hunter2@db/orders", "GET /?token=hunter2&a=b", `{"password": "hunter2"}`, "Authorization: Bearer hunter2",
+	} {
+		if got := Quote(message); strings.Contains(got, "hunter2") || !strings.Contains(got, "***") {
+			t.Error(got)
+		}
+	}
+	if got := Quote("secrets \"token\"\n not found"); got != `“secrets "token" not found”` {
+		t.Error(got)
+	}
+}

@@ -64,6 +64,7 @@ func BenchmarkCluster(b *testing.B) {
 	}{
 		{"sweep/40ms/discard", far, many, "diagnose -A", discard},
 		{"sweep/0ms/discard", 0, many, "diagnose -A", discard},
+		{"sweep/40ms/v0.1.0", far, many, "diagnose -A", "kubectl-owners-v0.1.0 diagnose -A"},
 		{"sweep/40ms/check-ownerreferences", far, few, "diagnose -A", checker},
 		{"sweep/0ms/check-ownerreferences", 0, few, "diagnose -A", checker},
 		{"tree/760/kubectl-tree", far, many, "tree deployment/app-500 -n small", "kubectl-tree deployment app-500 -n small"},

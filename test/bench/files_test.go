@@ -45,6 +45,16 @@ func log(every int) func(io.Writer) {
 	}
 }
 
+func save(b *testing.B, write func(io.Writer)) (path string, size int64) {
+	file := lab.Must(os.Create(b.TempDir() + "/input"))(b)
+	buffered := bufio.NewWriter(file) // It keeps a write's error for Flush.
+	write(buffered)
+	lab.Check(b, buffered.Flush())
+	size = lab.Must(file.Stat())(b).Size()
+	lab.Check(b, file.Close())
+	return file.Name(), size
+}
+
 func BenchmarkFiles(b *testing.B) {
 	meter := build(b, "measure")
 	for _, row := range []struct {
@@ -55,14 +65,9 @@ func BenchmarkFiles(b *testing.B) {
 		{"log/one-error-in-100", "--logs", log(100)}, {"log/only-errors", "--logs", log(1)},
 	} {
 		b.Run(row.name, func(b *testing.B) {
-			file := lab.Must(os.Create(b.TempDir() + "/input"))(b)
-			buffered := bufio.NewWriter(file) // It keeps a write's error for Flush.
-			row.write(buffered)
-			lab.Check(b, buffered.Flush())
-			size := lab.Must(file.Stat())(b).Size()
-			lab.Check(b, file.Close())
+			path, size := save(b, row.write)
 			seconds, mib := medians(b, "", func() *exec.Cmd {
-				return exec.Command(meter, lab.Plugin(b), "diagnose", "--local", row.flag, file.Name())
+				return exec.Command(meter, lab.Plugin(b), "diagnose", "--local", row.flag, path)
 			})
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(seconds, "s")

@@ -44,6 +44,9 @@ func (b blocker) finalizerFinding(ctx context.Context, p *analysis.Pass, detail 
 // askRemover returns f with why the finalizer's controller does not remove it, if that shows.
 func askRemover(ctx context.Context, p *analysis.Pass, f analysis.Finding, o *object.Object, finalizer string) analysis.Finding {
 	found, t, known := workload.OfFinalizer(ctx, p, o, finalizer)
+	if !known {
+		found = workload.Found{}
+	}
 	c, held := found.Best(ctx, p), "the finalizer "+text.Clip(finalizer)
 	var w *workload.Workload
 	if c != nil {
@@ -67,7 +70,10 @@ func askRemover(ctx context.Context, p *analysis.Pass, f analysis.Finding, o *ob
 			f.Remedies = []analysis.Remedy{analysis.Advice("satisfy the webhook", "Make the object acceptable to the webhook, or make the webhook allow updates of an object that is being deleted.")}
 		}
 	case known && found.Missing():
-		f.Message = fmt.Sprintf("no workload in the cluster could remove %s. The operator of %s was probably uninstalled first. %s", held, t.Kind, whoRemoves(finalizer, o))
+		f.Message = fmt.Sprintf("no workload in the cluster could remove %s. The operator of %s was probably uninstalled first", held, t.Kind)
+		if o.ManagerOf(finalizer) != "" {
+			f.Message += ". " + whoRemoves(finalizer, o)
+		}
 		f.Remedies[0] = workload.Install(ctx, p, o.Namespace)
 		f.Remedies[0].Summary += " It then cleans up, and removes the finalizer."
 	case c != nil && !c.Guess && c.Excludes(o.Namespace) != "":
@@ -78,6 +84,8 @@ func askRemover(ctx context.Context, p *analysis.Pass, f analysis.Finding, o *ob
 		f.Remedies[0] = c.Restart("Restart the controller, so that it reconciles the object again.")
 	case c != nil && !c.Guess:
 		f.Message = fmt.Sprintf("%s has not been removed. %s should remove it", held, c.Located())
+	case c != nil && c.State(ctx, p).Problem != "":
+		f.Message += fmt.Sprintf(" As a guess, that is %s, because %s. %s", c, text.List(c.Signs, 3), text.Sentence(c.State(ctx, p).Problem))
 	}
 	return f
 }

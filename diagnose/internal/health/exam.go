@@ -3,6 +3,7 @@ package health
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -26,6 +27,9 @@ type exam struct {
 	status *status.Status
 	// unhealthy are the objects that already have a finding.
 	unhealthy map[*graph.Node]bool
+
+	// writesTarget is whether the object controls a named one of a built-in kind.
+	writesTarget bool
 
 	// kind is what the controller is known by: the object's own, or that of a finalizer's API group.
 	kind       *kinds.Type
@@ -98,7 +102,7 @@ func (e *exam) examine(ctx context.Context) []analysis.Finding {
 	if asked && e.node.Type.Custom() && e.status.Summary() != "" && (!e.status.Empty || e.node.Type.HasStatus()) {
 		e.Facts.Statuses = append(e.Facts.Statuses, analysis.Status{Object: analysis.ObjectOf(e.node.Object), Summary: e.status.Summary()})
 	}
-	if !asked && !e.symptom() && e.Logs == nil || !e.findController(ctx) {
+	if !asked && !e.troubled() && !e.writesTarget && e.Logs == nil || !e.findController(ctx) {
 		return nil
 	}
 	if e.controller != nil || e.symptom() {
@@ -156,7 +160,7 @@ func (e *exam) cause(ctx context.Context) []analysis.Finding {
 	if started := e.logs.Controller(e.kind); blockers != nil && (started == nil || !started.Started) && !e.status.Fails() {
 		return blockers
 	}
-	if reason := e.excluded(); reason.Message != "" && (e.status.Lags() || e.untouched() || e.status.Terminating()) {
+	if reason := e.excluded(); reason.Message != "" && (e.status.Lags() || e.untouched() || e.status.Terminating() || e.status.Paused != "" && e.symptom()) {
 		return e.unlessDeletionSaysIt(e.notReconciled(reason))
 	}
 	for _, check := range []func() []analysis.Finding{
@@ -223,7 +227,7 @@ func (e *exam) blockers(ctx context.Context) (findings []analysis.Finding) {
 			}
 			for _, f := range logs.Explain(ctx, e.Pass, c) {
 				if f.Basis != analysis.Resolved {
-					f.SeenIn, f.Count = log.Where, c.Count
+					f.SeenIn, f.Count, f.Cause = log.Where, c.Count, fmt.Sprint(c.Kind, c.User, c.Namespace, f.Summary)
 					findings = append(findings, f)
 				}
 			}

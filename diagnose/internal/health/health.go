@@ -35,7 +35,8 @@ func run(ctx context.Context, p *analysis.Pass) error {
 	unhealthy := checkDependents(ctx, p, below)
 	// Dependents come first, because one that fails explains an owner that waits for it.
 	var nodes []*graph.Node
-	for _, n := range slices.Concat(p.Graph.Targets, below, controllersOf(p.Graph.Targets)) {
+	above := controllersOf(p.Graph.Targets)
+	for _, n := range slices.Concat(above, p.Graph.Targets, below) {
 		if n.Stored() && (n.Type.Custom() || n.Terminating() && len(n.Finalizers) > 0) && !slices.Contains(nodes, n) && len(nodes) < mostRead {
 			nodes = append(nodes, n)
 		}
@@ -44,6 +45,7 @@ func run(ctx context.Context, p *analysis.Pass) error {
 	for i, n := range slices.Backward(nodes) {
 		if statuses[i] != nil {
 			e := newExam(p, n, statuses[i], unhealthy)
+			e.writesTarget = slices.Contains(above, n)
 			findings := e.examine(ctx)
 			if slices.ContainsFunc(findings, func(f analysis.Finding) bool {
 				return f.Severity != analysis.Info && f.Rule != analysis.WatchMissing && f.Rule != analysis.OwnerNotController

@@ -37,7 +37,7 @@ func (e *exam) checkPermissions(ctx context.Context) (findings []analysis.Findin
 		}
 	}
 	scope := n.Namespace
-	if c.Roles.Namespaces == nil && c.Excludes("-") == "" {
+	if c.Roles.Namespaces == nil && c.WatchesAll() {
 		scope = ""
 	}
 	if e.symptom() && c.Roles.Watch == access.NotGranted {
@@ -53,6 +53,10 @@ func (e *exam) checkPermissions(ctx context.Context) (findings []analysis.Findin
 	if c.State(ctx, e.Pass).Unelected && e.Read.Info().Live {
 		a.Note = "It runs with leader election, and holds no Lease."
 		demand(access.ForWrite, e.Read.Type(kinds.Lease), "", c.Namespace, "get", "create", "update")
+	}
+	if len(c.Roles.Namespaces) > 0 && e.untouched() && c.WatchesAll() {
+		a.Note = "This is inferred: it has Roles only, and nothing was seen that limits its cache to their namespaces."
+		demand(access.ForWatch, n.Type, "", "", "list", "watch")
 	}
 	if a.Note = "The status is behind the spec."; !e.status.Lags() {
 		a.Severity, a.Note = analysis.Warning, "This is inferred: the object has no status."

@@ -111,6 +111,8 @@ func (e *exam) lastLogged() string {
 	for _, log := range e.logs.Previous {
 		if log.Panic.Text != "" {
 			return ". It crashed earlier with " + text.Quote(log.Panic.Text)
+		} else if log.Error.Text != "" && log.End.Number-log.Error.Number < 60 {
+			return ". It restarted earlier after " + text.Quote(log.Error.Text)
 		}
 	}
 	for _, log := range e.logs.Current {
@@ -160,6 +162,8 @@ func (e *exam) fromStatusAlone() []analysis.Finding {
 		}
 		if !e.overdue() {
 			f.Severity = analysis.Info
+		} else if c.Phase {
+			f.Severity = analysis.Warning
 		}
 	}
 	return e.unlessDeletionSaysIt(f)

@@ -35,7 +35,10 @@ var (
 	// namedObject is how the API server says that an object is missing, or is in the way.
 	namedObject = regexp.MustCompile(`([A-Za-z][\w.-]*) \\*["']([a-z0-9][\w.:-]*)\\*["'] (not found|already exists)`)
 	gaveUp      = regexp.MustCompile(`(?i)exhausted retries|retries (are |were )?exhausted|dropping .* (out of|from) the queue|max(imum)? (number of )?retries`)
-	deniedBy    = regexp.MustCompile(`admission webhook \\*"([^"\\]+)\\*" denied`)
+	// unservedWrite is a 404 as older clients and servers word it.
+	unservedWrite = regexp.MustCompile(`(?i)status.*could not find the requested resource|could not find the requested resource \((put|patch) `)
+	immutable     = regexp.MustCompile(`(\w+)[\w.]* \\*"([^"\\]+)\\*" is invalid: .*(?:updates to statefulset spec|field is immutable|is immutable after|may not change once set)`)
+	deniedBy      = regexp.MustCompile(`admission webhook \\*"([^"\\]+)\\*" denied`)
 )
 
 // Explain names the cause of the object's errors, which come latest first. The most specific wins.
@@ -72,6 +75,9 @@ func (r Reconciled) specific(ctx context.Context, p *analysis.Pass, e workload.E
 			c.Reconciled.Group = r.Type.Group
 		}
 		findings = append(findings, Explain(ctx, p, c)...)
+	}
+	if t := r.Type; findings == nil && t != nil && t.Custom() && !t.Inferred && !t.HasStatus() && unservedWrite.MatchString(e.Text) {
+		return one(statusNotServed(p, r))
 	}
 	m := namedObject.FindStringSubmatch(e.Text)
 	if findings != nil || m == nil || r.Status == nil {
@@ -162,6 +168,9 @@ func (r Reconciled) failing(ctx context.Context, p *analysis.Pass, errs []worklo
 	if strings.Contains(e.Text, "terminal error: ") {
 		f.Remedies = []analysis.Remedy{r.Touch("Fix what the error names. The controller does not retry a terminal error.")}
 	}
+	if m := immutable.FindStringSubmatch(e.Text); m != nil {
+		f.Remedies = immutableRemedies(m[1], text.Clip(m[2]))
+	}
 	if m := deniedBy.FindStringSubmatch(e.Text); m != nil {
 		f.Remedies[0] = analysis.Advice("satisfy the webhook", fmt.Sprintf("Make the write acceptable to the webhook %s, or ask its owner for an exception.", text.Clip(m[1])))
 	}
@@ -169,6 +178,18 @@ func (r Reconciled) failing(ctx context.Context, p *analysis.Pass, errs []worklo
 		r.sayIfItExists(ctx, p, &f, m[1], m[2])
 	}
 	return f
+}
+
+func immutableRemedies(kind, name string) []analysis.Remedy {
+	recreate := fmt.Sprintf("Delete %s/%s, so that the controller creates it again. That DELETES what it holds and what it owns.", kind, name)
+	if kind == kinds.StatefulSet.Kind {
+		recreate = fmt.Sprintf("Delete StatefulSet/%s with --cascade=orphan, so that the controller creates it again. Its Pods and PVCs stay as they are. "+
+			"Without that flag, its Pods are DELETED, and its PVCs may be too.", name)
+	}
+	return []analysis.Remedy{
+		analysis.Advice("undo the change", fmt.Sprintf("That field of %s/%s cannot be changed. Undo the change of the spec, or the upgrade, that asks for it.", kind, name)),
+		{Title: "recreate it", Risk: analysis.Deletes, Summary: recreate},
+	}
 }
 
 func (r Reconciled) sayIfItExists(ctx context.Context, p *analysis.Pass, f *analysis.Finding, typ, name string) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logscan"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/references"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
@@ -113,5 +114,37 @@ func emptyRequest(c *logscan.Clue) analysis.Finding {
 		Message:    "a map function probably returns an empty request, or a slice that was made with a length and then appended to",
 		Controller: analysis.Does("fails, and retries that request without end"),
 		Remedies:   []analysis.Remedy{analysis.CodeChange("Return no request where there is no object to reconcile.", "if name == \"\" {\n\treturn nil\n}")},
+	}
+}
+
+// unlisted is for a list of a type that the server does not have, or not at that version.
+func unlisted(p *analysis.Pass, c *logscan.Clue) analysis.Finding {
+	version, kind, _ := strings.Cut(strings.TrimPrefix(c.TypeKind, "*"), ".")
+	f := analysis.Finding{
+		Rule: analysis.InformerStuck, Place: analysis.Place{Object: analysis.Object{Kind: kind}}, Key: kind, Summary: "the controller cannot list " + kind,
+		Message: "the API server does not serve that kind. Its CRD is not installed", Controller: analysis.Does("never syncs its cache, so it reconciles no object"),
+		Remedies: []analysis.Remedy{analysis.Advice("install the CRDs", "Apply the CRDs that belong to this release of the operator. Helm does not add CRDs in an upgrade.")},
+	}
+	switch t, err := p.Graph.Catalog.Parse(kind); {
+	case err != nil && !p.Graph.Catalog.Complete:
+		f.Basis, f.Message = analysis.Logged, "the API server does not serve that kind. Its CRD is probably not installed"
+	case err != nil:
+	case slices.Contains(t.Versions, version):
+		return resolved(f, fmt.Sprintf("%s %s is served now", t.APIVersion(), kind))
+	default:
+		f.Message = fmt.Sprintf("it seems to ask for version %s, which is not served. %s", text.Clip(version), references.ServedAs(t))
+		f.Basis, f.Remedies = analysis.Inferred, []analysis.Remedy{analysis.Advice("match the versions", "Use a release of the operator, and CRDs, that have the same version of this API.")}
+	}
+	return f
+}
+
+func uncachedNamespace(c *logscan.Clue) analysis.Finding {
+	return analysis.Finding{
+		Rule: analysis.CacheFiltered, Place: reconciled(c), Basis: analysis.Logged, Summary: "the controller reads from a namespace that it does not watch",
+		Message: "its cache holds only some namespaces. The error is " + text.Quote(c.Text),
+		Remedies: []analysis.Remedy{
+			analysis.Advice("watch the namespace", "Add that namespace to those that the controller watches, or remove what refers to it."),
+			analysis.CodeChange("Read such objects past the cache.", "mgr.GetAPIReader().Get(ctx, key, &object)"),
+		},
 	}
 }

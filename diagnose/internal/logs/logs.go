@@ -105,7 +105,7 @@ func reportHistory(ctx context.Context, p *analysis.Pass, log *workload.Log, h *
 
 // StallsCache reports whether a clue says why an informer cannot sync.
 func StallsCache(c *logscan.Clue) bool {
-	return slices.Contains([]logscan.Kind{logscan.WatchRefused, logscan.Undecodable, logscan.Unmapped, logscan.ConversionDown}, c.Kind)
+	return slices.Contains([]logscan.Kind{logscan.WatchRefused, logscan.Undecodable, logscan.Unlisted, logscan.Unmapped, logscan.ConversionDown}, c.Kind)
 }
 
 // Explain returns the findings for one message.
@@ -127,6 +127,14 @@ func explain(ctx context.Context, p *analysis.Pass, c *logscan.Clue) []analysis.
 		return one(undecodable(ctx, p, c))
 	case logscan.Unsynced:
 		return one(unsynced(c))
+	case logscan.Unlisted:
+		return one(unlisted(p, c))
+	case logscan.UncachedNamespace:
+		return one(uncachedNamespace(c))
+	case logscan.Escalation:
+		return one(escalation(c))
+	case logscan.LeaderLost:
+		return one(leaderLost(c))
 	case logscan.EmptyRequest:
 		return one(emptyRequest(c))
 	case logscan.Orphaning:

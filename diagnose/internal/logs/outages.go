@@ -73,3 +73,11 @@ func collectorHalted(p *analysis.Pass) analysis.Finding {
 	}
 	return f
 }
+
+func leaderLost(c *logscan.Clue) analysis.Finding {
+	return analysis.Finding{
+		Rule: analysis.ControllerDown, Place: reconciled(c), Basis: analysis.Logged, Summary: "the controller exited",
+		Message:  "it could not renew its Lease in time, so it lost the leader election. Usually the API server was slow, or the Pod had too little CPU",
+		Remedies: []analysis.Remedy{analysis.Advice("give it more time", "Check the API server's latency and the Pod's CPU limit. If it happens often, raise LeaseDuration and RenewDeadline.")},
+	}
+}

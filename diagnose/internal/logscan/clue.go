@@ -67,7 +67,7 @@ func (c *cursor) identify(p *pattern, found *values, before, after []byte) (key,
 	case FinalizersRefused, DeleteRefused:
 		key = append(key, e.namespace...) // A grant is for one namespace.
 		fallthrough
-	case EmptyNamespace, EmptyRequest:
+	case EmptyNamespace, EmptyRequest, Escalation, UncachedNamespace:
 		key = append(key, e.kind...)
 	case AlreadyOwned:
 		object, _, _ := lastValue(before)

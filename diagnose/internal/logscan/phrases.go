@@ -36,6 +36,10 @@ const (
 	Unsynced // a cache
 	EmptyRequest
 	Orphaning
+	Unlisted // its type is not served
+	Escalation
+	LeaderLost
+	UncachedNamespace
 	ordinary // it only starts like another
 )
 
@@ -125,7 +129,11 @@ func wordings() []wording {
 			all = append(all, wording{Refused, "cannot " + verb + " resource {resource} in API group {group}" + where, verb})
 		}
 	}
+	add(Unlisted, "failed to list {kind} the server could not find the requested resource")
 	add(Undecodable, "failed to list {kind}")
+	add(Escalation, "is attempting to grant RBAC permissions not currently held")
+	add(LeaderLost, "leader election lost", "leaderelection lost")
+	add(UncachedNamespace, "because of unknown namespace for the cache")
 	add(Unsynced, "failed waiting for {kind} Informer to sync", "timed out waiting for cache to be synced for Kind {kind}", "timed out waiting for cache to be synced")
 	add(Orphaning, "child pods are preserved by default")
 	add(CollectorHalted, unsynced+" for garbage collector", unsynced, "timed out waiting for dependency graph builder sync")

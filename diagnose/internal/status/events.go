@@ -73,6 +73,8 @@ func (e Event) Stands(s *Status) bool {
 		return e.Time.Unix() >= s.Deleted
 	case s.Fails() || s.Empty:
 		return true
+	case s.Lags():
+		return !e.Time.Before(s.Edited)
 	}
 	return e.Time.After(s.Written) || !s.Ready && e.Time.Equal(s.Written)
 }

@@ -28,6 +28,8 @@ type Complaint struct {
 	Count int
 	// Waits is whether it says only that something is not ready yet.
 	Waits bool
+	// Phase is whether it is only a phase, which some objects stay in by design.
+	Phase bool
 }
 
 // Status is what an object says.
@@ -78,14 +80,15 @@ var (
 	syncCondition = regexp.MustCompile(`^(Synced|Reconcile(d|Success\w*|Complete\w*)|ReconciliationSucce\w+|Successful)$`)
 	badCondition  = regexp.MustCompile(`(Error|Errored|Fail(ed|ure|ing)|Degraded|Stalled|Invalid|Irreconcilable|NotReady|Unhealthy)$`)
 	// intended is the reason of an object that is not ready because its user wants it so.
-	intended   = regexp.MustCompile(`(?i)stopped|suspended|paused|completed|scaled|hibernat|disabled|notrequired|notenabled|notconfigured`)
-	errorWords = regexp.MustCompile(`(?i)error|fail|invalid|denied|forbidden|refused|not ?found|unable|cannot|could not|couldn't|timed? ?out|exceeded|missing|already|does not exist|unauthorized`)
-	errorField = regexp.MustCompile(`(?i)^(last|sync|reconcile|reconciliation)*(err|error|failure)(s|message|msg|reason)?$`)
-	phaseField = regexp.MustCompile(`^/status(/health|/operationState)? (phase|state|status|\w+(State|Status|Phase))$`)
-	badPhase   = regexp.MustCompile(`(?i)^\w*(failed|failure|error|errored|degraded|invalid)$`)
-	goodPhase  = regexp.MustCompile(`(?i)^(ready|running|active|available|healthy|succeeded|completed?|bound|deployed|provisioned)$`)
-	pauseMark  = regexp.MustCompile(`(?i)(^|[/._-])(paused?|suspend(ed)?|unmanaged|(pause|skip|stop|disable|ignore)[-_.]?reconcil\w*)$`)
-	switchMark = regexp.MustCompile(`(?i)[/._-](reconcil\w*|managed|managementState)$`)
+	intended     = regexp.MustCompile(`(?i)stopped|suspended|paused|completed|scaled|hibernat|disabled|notrequired|notenabled|notconfigured`)
+	errorWords   = regexp.MustCompile(`(?i)error|fail|invalid|denied|forbidden|refused|not ?found|unable|cannot|could not|couldn't|timed? ?out|exceeded|missing|already|does not exist|unauthorized`)
+	errorField   = regexp.MustCompile(`(?i)^(last|sync|reconcile|reconciliation)*(err|error|failure)(s|message|msg|reason)?$`)
+	phaseField   = regexp.MustCompile(`^/status(/health|/operationState)? (phase|state|status|\w+(State|Status|Phase))$`)
+	badPhase     = regexp.MustCompile(`(?i)^\w*(failed|failure|error|errored|degraded|invalid)$`)
+	passingPhase = regexp.MustCompile(`(?i)(in ?progress|pending|notready|(creat|provision|initializ|updat|upgrad|deploy|reconcil|install|start|wait|progress)ing)$`)
+	goodPhase    = regexp.MustCompile(`(?i)^(ready|running|active|available|healthy|succeeded|completed?|bound|deployed|provisioned)$`)
+	pauseMark    = regexp.MustCompile(`(?i)(^|[/._-])((reconcil\w*[-_.]?)?(paused?|suspend(ed)?)|unmanaged|(pause|skip|stop|disable|ignore)[-_.]?reconcil\w*)$`)
+	switchMark   = regexp.MustCompile(`(?i)[/._-](reconcil\w*|managed|managementState)$`)
 )
 
 // Read takes an object that was read at least in brief.
@@ -194,7 +197,9 @@ func (s *Status) readFields(parent string, fields map[string]string) {
 		case ready:
 		case phaseField.MatchString(parent + " " + name):
 			if badPhase.MatchString(value) {
-				complain(name, cmp.Or(fields["message"], fields["errorMessage"], fields["error"], fields["statusMessage"], fields["reason"], value))
+				complain(name, cmp.Or(fields["message"], fields["errorMessage"], fields["error"], fields["statusMessage"], fields["reason"], s.anyError(), value))
+			} else if passingPhase.MatchString(value) && parent == "/status" {
+				s.Complaints = append(s.Complaints, Complaint{Text: value, Where: text.Clip("status." + name), Time: s.Written, Waits: true, Phase: true})
 			}
 			if s.Readiness == "" && parent == "/status" && value != "" {
 				s.Ready, s.Readiness = goodPhase.MatchString(value), text.Clip(name+" "+value)
@@ -208,6 +213,16 @@ func (s *Status) readFields(parent string, fields map[string]string) {
 	}
 }
 
+// anyError returns the first message at any depth of the status, for a phase that says only "Failed".
+func (s *Status) anyError() string {
+	for f := range s.Fields("status") {
+		if (f.Name == "message" || errorField.MatchString(f.Name)) && f.Kind == '"' && f.Value != "" && !strings.Contains(f.Parent, "/conditions/") {
+			return f.Value
+		}
+	}
+	return ""
+}
+
 func pausedBy(o *object.Object) string {
 	marks := o.Marks()
 	for _, key := range slices.Sorted(maps.Keys(marks)) {
@@ -217,7 +232,8 @@ func pausedBy(o *object.Object) string {
 		}
 	}
 	for f := range o.Fields("spec") {
-		if f.Parent == "/spec" && (f.Kind == 't' && pauseMark.MatchString(f.Name) || f.Name == "managementState" && f.Value == "Unmanaged") {
+		top := f.Parent == "/spec" || strings.Contains(strings.ToLower(f.Name), "reconcil") // Deeper down, paused may be a Deployment's.
+		if top && (f.Kind == 't' && pauseMark.MatchString(f.Name) || f.Name == "managementState" && f.Value == "Unmanaged") {
 			return text.Clip(f.Path() + "=" + f.Value)
 		}
 	}

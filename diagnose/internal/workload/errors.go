@@ -98,6 +98,9 @@ func Errors(ctx context.Context, p *analysis.Pass, s *status.Status, logs *Logs,
 			}
 		}
 	}
+	if s.Terminating() && len(all) > 0 { // The rest may be from before the deletion.
+		return all
+	}
 	for _, c := range s.Complaints {
 		if !c.Waits {
 			all = append(all, Evidence{Complaint: c})

@@ -59,6 +59,8 @@ func (f Found) Best(ctx context.Context, p *analysis.Pass) *Candidate {
 type hints struct {
 	typ                          *kinds.Type
 	namespace, manager, reporter string
+	// domain is that of a finalizer on a built-in kind.
+	domain string
 }
 
 type answers map[hints]Found
@@ -82,7 +84,7 @@ func Of(ctx context.Context, p *analysis.Pass, o *object.Object, reporter string
 type finalizerKinds map[string]*kinds.Type
 
 // OfFinalizer finds who should remove a finalizer. It is named after its controller's API group as a rule.
-// ok is false if nothing points to a custom kind.
+// ok is false if nothing points to a controller.
 func OfFinalizer(ctx context.Context, p *analysis.Pass, o *object.Object, finalizer string) (f Found, t *kinds.Type, ok bool) {
 	domain, _, _ := strings.Cut(finalizer, "/")
 	fits := func(t *kinds.Type) bool {
@@ -97,8 +99,9 @@ func OfFinalizer(ctx context.Context, p *analysis.Pass, o *object.Object, finali
 	switch {
 	case fits(o.Type) || t == nil && o.Type.Custom():
 		return Of(ctx, p, o, ""), o.Type, true
-	case t == nil:
-		return f, nil, false
+	case t == nil: // Many roles name a built-in kind, so only a name or being alone makes a candidate.
+		f = find(ctx, p, hints{typ: o.Type, namespace: o.Namespace, manager: o.ManagerOf(finalizer), domain: domain})
+		return f, o.Type, len(f.Candidates) == 1
 	}
 	return find(ctx, p, hints{typ: t, namespace: o.Namespace, manager: o.ManagerOf(finalizer)}), t, true
 }
@@ -117,10 +120,12 @@ func find(ctx context.Context, p *analysis.Pass, h hints) Found {
 				all = append(all, f.fromRoles(ctx, p, h, holders, wildcards)...)
 			}
 		}
-		if err != nil && !slices.ContainsFunc(all, isSure) {
-			all = append(all, fromNames(ctx, p, h, all)...)
+		if f.Candidates = choose(ctx, p, h, all); p.Subject == nil && h.typ.Custom() && !slices.ContainsFunc(f.Candidates, isSure) {
+			// Where all roles are known, a workload with none needs a strong sign: it may have lost its binding.
+			if named := choose(ctx, p, h, fromNames(ctx, p, h, all)); slices.ContainsFunc(named, isSure) || err != nil && len(f.Candidates) == 0 {
+				f.Candidates = named
+			}
 		}
-		f.Candidates = choose(ctx, p, h, all)
 		if _, _, isAccount := cmp.Or(p.Subject, &access.Subject{}).Account(); p.Subject != nil && !isAccount {
 			f.Err = errors.New("the subject is not a ServiceAccount")
 		}
@@ -145,7 +150,10 @@ func (f *Found) fromRoles(ctx context.Context, p *analysis.Pass, h hints, holder
 				continue
 			}
 			c := &Candidate{Workload: w, Roles: *holder, Guess: true}
-			if c.weighRoles(p, h.typ); c.weighNames(h) || !c.Guess || holder.Update > access.Everything {
+			if c.weighRoles(p, h.typ); !h.typ.Custom() {
+				c.Guess = p.Subject == nil
+			}
+			if c.weighNames(h) || !c.Guess || holder.Update > access.Everything {
 				candidates = append(candidates, c)
 			}
 			used = true
@@ -157,7 +165,7 @@ func (f *Found) fromRoles(ctx context.Context, p *analysis.Pass, h hints, holder
 	return candidates
 }
 
-// fromNames is for a reader, or a dump, without roles. Its logs can confirm a weak candidate.
+// fromNames returns the workloads that look like operators. Their logs can confirm them.
 func fromNames(ctx context.Context, p *analysis.Pass, h hints, known []*Candidate) (candidates []*Candidate) {
 	workloads, _ := inNamespace(ctx, p, "")
 	for _, w := range workloads {
@@ -165,7 +173,7 @@ func fromNames(ctx context.Context, p *analysis.Pass, h hints, known []*Candidat
 		if c.weighNames(h); slices.ContainsFunc(known, func(k *Candidate) bool { return k.UID == w.UID }) {
 			continue
 		}
-		if c.Signs != nil && (operatorName.MatchString(w.Name) || !c.Guess) || !p.Read.Info().Live && operatorName.MatchString(w.Name) {
+		if operatorName.MatchString(w.Name) || w.electsLeader() || !c.Guess {
 			candidates = append(candidates, c)
 		}
 	}
@@ -177,8 +185,8 @@ func choose(ctx context.Context, p *analysis.Pass, h hints, all []*Candidate) []
 	rank := func() {
 		slices.SortStableFunc(all, func(a, b *Candidate) int { return b.score - a.score })
 	}
-	if rank(); len(all) > 1 && all[1].score+3 >= all[0].score || len(all) > 0 && all[0].Guess {
-		most := 3
+	if rank(); h.typ.Custom() && (len(all) > 1 && all[1].score+3 >= all[0].score || len(all) > 0 && all[0].Guess) {
+		most := 8
 		if !p.Read.Info().Live {
 			most = 30
 		}
@@ -193,7 +201,7 @@ func choose(ctx context.Context, p *analysis.Pass, h hints, all []*Candidate) []
 			}
 		}
 	}
-	all = slices.DeleteFunc(all, func(c *Candidate) bool { return c.Signs == nil })
+	all = slices.DeleteFunc(slices.Clone(all), func(c *Candidate) bool { return c.Signs == nil })
 	rank()
 	if i := slices.IndexFunc(all, func(c *Candidate) bool { return c.score < all[0].score }); i >= 0 {
 		return all[:i]

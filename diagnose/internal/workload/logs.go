@@ -20,7 +20,7 @@ const (
 	// Of a longer log on a cluster, the start shows the watches, and the last lines what happens now.
 	firstBytes, lastLines = 2 << 20, 50_000
 	// mostLogs bounds the workloads whose logs one run reads.
-	mostLogs = 40
+	mostLogs = 60
 )
 
 // Log is one container's log, or all that the caller gave.

@@ -54,12 +54,17 @@ func (c *Candidate) weighNames(h hints) (linked bool) {
 		c.sign(3, true, "it sends the object's Events")
 		linked = true
 	}
-	labels := strings.Split(h.typ.Group, ".")
-	words := append(labels[:max(len(labels)-1, 0)], strings.ToLower(h.typ.Kind))
 	own := strings.Join(append(names, c.Namespace), " ")
-	if slices.ContainsFunc(words, func(word string) bool {
-		return len(word) > 3 && word != "example" && word != "openshift" && strings.Contains(own, word)
-	}) {
+	fits := func(domain string, more ...string) bool {
+		labels := strings.Split(domain, ".")
+		return slices.ContainsFunc(append(labels[:len(labels)-1], more...), func(word string) bool {
+			return len(word) > 3 && !slices.Contains([]string{"example", "openshift", "kubernetes", "finalizer", "finalizers"}, word) && strings.Contains(own, word)
+		})
+	}
+	if fits(h.domain) {
+		c.sign(8, true, "its name fits the finalizer")
+		linked = true
+	} else if h.typ.Custom() && fits(h.typ.Group, strings.ToLower(h.typ.Kind)) {
 		c.sign(2, false, "its name fits")
 		linked = linked || operatorName.MatchString(c.Name)
 	}
@@ -104,15 +109,26 @@ func (c *Candidate) Excludes(namespace string) string {
 	if namespace == "" {
 		return ""
 	}
+	if in := c.Roles.Namespaces; c.limit(namespace) == "" && len(in) > 0 && !slices.Contains(in, namespace) {
+		return "its roles apply only in " + text.List(in, 3)
+	}
+	return c.limit(namespace)
+}
+
+// WatchesAll reports whether no setting was seen that limits it to some namespaces.
+func (w *Workload) WatchesAll() bool { return w.limit("-") == "" }
+
+// limit returns the setting that leaves a namespace out, or "".
+func (w *Workload) limit(namespace string) string {
 	outside := func(list string) bool {
 		return namespaceList.MatchString(list) && !slices.Contains(strings.Split(strings.ReplaceAll(list, " ", ""), ","), namespace)
 	}
-	for _, container := range c.containers() {
+	for _, container := range w.containers() {
 		for _, env := range container.Env {
 			if from := env.ValueFrom; from != nil && from.FieldRef != nil && from.FieldRef.FieldPath == "metadata.namespace" {
-				env.Value = c.Namespace
+				env.Value = w.Namespace
 			} else if from != nil && from.FieldRef != nil && strings.Contains(from.FieldRef.FieldPath, "olm.targetNamespaces") {
-				env.Value = c.View.Spec.Template.Metadata.Annotations.Targets
+				env.Value = w.View.Spec.Template.Metadata.Annotations.Targets
 			}
 			if namespacesVariable.MatchString(env.Name) && outside(env.Value) {
 				return fmt.Sprintf("its %s is %s", text.Clip(env.Name), text.Clip(env.Value))
@@ -122,9 +138,6 @@ func (c *Candidate) Excludes(namespace string) string {
 		if len(flags) == 1 && outside(flags[0][2]) {
 			return fmt.Sprintf("it runs with %s=%s", flags[0][1], text.Clip(flags[0][2]))
 		}
-	}
-	if in := c.Roles.Namespaces; len(in) > 0 && !slices.Contains(in, namespace) {
-		return "its roles apply only in " + text.List(in, 3)
 	}
 	return ""
 }

@@ -53,6 +53,11 @@ func (w *Workload) State(ctx context.Context, p *analysis.Pass) *State {
 			w.explainPod(ctx, p, s, pods[0])
 		default:
 			w.checkLock(ctx, p, s, pods)
+			for _, c := range pods[0].View.Status.Containers {
+				if c.Restarts > 0 && isOwn(c.Name) {
+					s.Detail += ", " + text.Count(c.Restarts, "restart")
+				}
+			}
 		}
 		if s.Problem != "" {
 			if namespace, err := p.Read.Get(ctx, analysis.Optional, p.Read.Key(kinds.Namespace, "", w.Namespace), object.Metadata); err == nil && namespace.Terminating() {

@@ -98,7 +98,7 @@ func (f *diagnoseFlags) run(ctx context.Context, a *app, args []string) error {
 		return err
 	}
 	q := in.query
-	q.Statuses = true
+	q.Symptoms = true
 	q.Targets, q.Selector, q.Direction, q.NoSweep = targets, selector, direction(f.direction), q.NoSweep || f.logs != nil && !f.controller.describesInside()
 	if len(targets) == 0 && selector == nil {
 		q.Objects = in.manifests

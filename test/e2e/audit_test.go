@@ -65,7 +65,7 @@ func TestNoWritesAndNoSecretData(t *testing.T) {
 				gets = append(gets, r.Verb+" "+r.ObjectRef.Name)
 			}
 		}
-		if got := strings.Join(gets, ", "); got != "get user, get db, get main" {
+		if got := strings.Join(gets, ", "); got != "get user, get db, get main, get user" {
 			t.Errorf("requests: %s", got)
 		}
 	})

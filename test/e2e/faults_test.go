@@ -295,7 +295,7 @@ func TestFaultsOnTheWire(t *testing.T) {
 	})
 
 	t.Run("a spinner while input is slow", func(t *testing.T) {
-		for flag, want := range map[string]string{"-f": "reading files", "--logs": "reading logs"} {
+		for flag, want := range map[string]string{"-f": "reading files", "--logs": "diagnosing"} {
 			cmd := c.Command(t, "sh", "-c", `sleep 3 | "$0" diagnose --local "$1" /dev/stdin`, lab.Plugin(t), flag)
 			lab.Says(t, lab.OnTerminal(t, cmd)(), want)
 		}

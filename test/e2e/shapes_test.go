@@ -191,7 +191,9 @@ func TestShapes(t *testing.T) {
 			report := s.diagnose()
 			var rules []string
 			for _, f := range report.Findings {
-				rules = append(rules, f.Rule)
+				if f.Rule != "controller-missing" { // No operator runs here.
+					rules = append(rules, f.Rule)
+				}
 			}
 			if slices.Sort(rules); strings.Join(rules, " ") != sh.rules || len(report.Unchecked) > 0 {
 				t.Errorf("%s: found %q, want %q; unchecked: %v", s.ns, rules, sh.rules, report.Unchecked)

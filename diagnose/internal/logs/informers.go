@@ -42,14 +42,16 @@ func undecodable(ctx context.Context, p *analysis.Pass, c *logscan.Clue) analysi
 			analysis.CodeChange("Give the field a type in the CRD's schema, so that the API server refuses such a value.", ""),
 		},
 	}
-	t, err := p.Graph.Catalog.Parse(kind)
 	misfits := misfitTest(c.Text)
-	if err != nil || !t.Custom() || misfits == nil {
-		return f
+	var objects []*object.Object
+	for _, t := range p.Graph.Catalog.Types { // A Go type does not name its API group.
+		if t.Kind == kind && t.Custom() && misfits != nil {
+			listing, _ := p.Read.List(ctx, analysis.Need{Rule: analysis.InformerStuck, What: "which " + kind + " does not decode"}, source.Selection{Type: t, Depth: object.Summary})
+			objects = append(objects, listing.Objects...)
+		}
 	}
-	listing, _ := p.Read.List(ctx, analysis.Need{Rule: analysis.InformerStuck, What: "which " + kind + " does not decode"}, source.Selection{Type: t, Depth: object.Summary})
 	var culprits []string
-	for _, o := range listing.Objects {
+	for _, o := range objects {
 		fields := slices.AppendSeq(slices.Collect(o.Fields("spec")), o.Fields("status"))
 		if i := slices.IndexFunc(fields, misfits); i >= 0 {
 			if culprits == nil {

@@ -103,7 +103,9 @@ func OfFinalizer(ctx context.Context, p *analysis.Pass, o *object.Object, finali
 		f = find(ctx, p, hints{typ: o.Type, namespace: o.Namespace, manager: o.ManagerOf(finalizer), domain: domain})
 		return f, o.Type, len(f.Candidates) == 1
 	}
-	return find(ctx, p, hints{typ: t, namespace: o.Namespace, manager: o.ManagerOf(finalizer)}), t, true
+	f = find(ctx, p, hints{typ: t, namespace: o.Namespace, manager: o.ManagerOf(finalizer)})
+	// A company's bare domain fits all its API groups, so it does not show which operator is gone.
+	return f, t, !f.Missing() || strings.HasSuffix("."+domain, "."+t.Group)
 }
 
 func find(ctx context.Context, p *analysis.Pass, h hints) Found {

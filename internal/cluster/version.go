@@ -14,7 +14,7 @@ func (c *Client) serverVersion(ctx context.Context) *version.Version {
 	if !c.versionRead {
 		info, _ := doJSON[struct {
 			GitVersion string `json:"gitVersion"`
-		}](ctx, c, request{path: "/version", accept: runtime.ContentTypeJSON})
+		}](ctx, c, request{path: "/version", accept: runtime.ContentTypeJSON, once: true})
 		c.version, _ = version.ParseGeneric(info.GitVersion)
 		c.versionRead = ctx.Err() == nil
 	}

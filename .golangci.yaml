@@ -58,6 +58,13 @@ linters:
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/availability
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/status
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/workload
+        lint:
+          files: ["**/diagnose/internal/lint/**"]
+          list-mode: lax
+          deny: *families
+          allow:
+          - github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis
+          - github.com/kubectl-owners/kubectl-owners/diagnose/internal/enqueue
         logs:
           files: ["**/diagnose/internal/logs/**"]
           deny:

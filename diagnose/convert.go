@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/enqueue"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/lint"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/permissions"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/references"
 	"github.com/kubectl-owners/kubectl-owners/internal/access"
@@ -26,6 +27,8 @@ type run struct {
 	flags   []string
 	// gaps are those of the graph that matter to this call.
 	gaps []source.Gap
+	// inSource is what lint finds in the source, if one is given.
+	inSource []analysis.Finding
 }
 
 func newRun(handle *ownergraph.Graph, opts Options) (*run, error) {
@@ -34,11 +37,9 @@ func newRun(handle *ownergraph.Graph, opts Options) (*run, error) {
 		StuckAfter: *cmp.Or(opts.StuckAfter, new(defaultStuckAfter)), Logs: opts.Logs, NoPodLogs: opts.NoPodLogs,
 		Subject: (*access.Subject)(opts.Subject), Release: enqueue.Release(opts.Controller.Release),
 	}
-	for _, id := range opts.Ignore {
-		if _, ok := analysis.Pages()[analysis.Rule(id)]; !ok {
-			return nil, fmt.Errorf("no rule %q", id)
-		}
-		options.Ignore = append(options.Ignore, analysis.Rule(id))
+	var err error
+	if options.Ignore, err = ruleIDs(opts.Ignore); err != nil {
+		return nil, err
 	}
 	if opts.Subject != nil {
 		if err := options.Subject.Validate(); err != nil {
@@ -48,10 +49,23 @@ func newRun(handle *ownergraph.Graph, opts Options) (*run, error) {
 	if mapper := opts.Controller.Mapper; mapper != "" {
 		options.StaticMapper = new(mapper == StaticMapper)
 	}
-	var err error
 	options.Wiring, err = opts.Controller.wiring(g.Catalog)
 	pass, results := analysis.NewPass(g, options)
-	return &run{pass, results, opts.KubectlFlags, g.Gaps}, err
+	run := &run{Pass: pass, results: results, flags: opts.KubectlFlags, gaps: g.Gaps}
+	if opts.Source != nil {
+		run.inSource = opts.Source.describe(pass)
+	}
+	return run, err
+}
+
+func ruleIDs(ids []string) (rules []analysis.Rule, err error) {
+	for _, id := range ids {
+		if _, ok := analysis.Pages()[analysis.Rule(id)]; !ok {
+			return nil, fmt.Errorf("no rule %q", id)
+		}
+		rules = append(rules, analysis.Rule(id))
+	}
+	return rules, nil
 }
 
 // report adds to r what the pass found, and returns the references that have a finding.
@@ -78,7 +92,7 @@ func (run *run) report(r *Report) (flagged map[*graph.Edge]bool) {
 	})
 	r.Findings, r.Unchecked, flagged = []Finding{}, []Unchecked{}, map[*graph.Edge]bool{}
 	for _, f := range run.results.Findings() {
-		r.Findings = append(r.Findings, run.finding(f))
+		r.Findings = append(r.Findings, run.finding(lint.Locate(f, run.inSource)))
 		for _, e := range f.Edges {
 			flagged[e] = true
 		}

@@ -39,6 +39,9 @@ type Options struct {
 	Subject *rbaccheck.Subject
 	// Controller is what is known of the controller's inside.
 	Controller Controller
+	// Source gives the watches and the release of controller-runtime, where Controller does not. A
+	// finding that [Lint] can explain then also has the line to change.
+	Source *Source
 	// Logs yields log text, each with a name for findings to cite. [Run] reads each to its end, in
 	// constant memory, and checks the errors that it recognises against the graph's source.
 	Logs iter.Seq2[string, io.Reader]

@@ -62,8 +62,12 @@ type ControllerStatus struct {
 	Detail string `json:"detail,omitempty"`
 	// Basis says by which signs it was found.
 	Basis string `json:"basis,omitempty"`
-	// Watches are those that it logged at its start.
-	Watches []Kind `json:"watches,omitempty"`
+	// File and Line say where its source builds it. Owns then has the kinds that it follows by their owner references.
+	File string `json:"file,omitempty"`
+	Line int    `json:"line,omitempty"`
+	Owns []Kind `json:"owns,omitzero"`
+	// Watches are its other watches in the source, or else all that it logged at its start.
+	Watches []Kind `json:"watches,omitzero"`
 	// LogBytes is how much of its Pods' logs was read.
 	LogBytes int64 `json:"logBytes,omitempty"`
 }
@@ -73,6 +77,8 @@ type Checked struct {
 	Objects    int `json:"objects"`
 	References int `json:"references"`
 	Logs       int `json:"logs,omitempty"`
+	// Files counts the Go files that [Lint] read.
+	Files int `json:"files,omitempty"`
 }
 
 // Object identifies an object.
@@ -102,6 +108,7 @@ type Finding struct {
 	Count int    `json:"count,omitempty"`
 	Basis string `json:"basis,omitempty"`
 	// SeenIn names the evidence that is not in a file: a condition, an Event or a Pod's log.
+	// For a permission that [Lint] misses, it names the role.
 	SeenIn string `json:"seenIn,omitempty"`
 	// Summary says in a few words what is at stake, and Message gives the cause in its first sentence.
 	Summary      string       `json:"summary"`
@@ -142,7 +149,7 @@ type Remedy struct {
 	Risk    Risk   `json:"risk"`
 	// Manifest is what Command creates, as YAML.
 	Manifest string `json:"manifest,omitempty"`
-	// Code is Go to add to the controller.
+	// Code is Go to add to the controller, or a rule to add to a role's manifest.
 	Code string `json:"code,omitempty"`
 }
 

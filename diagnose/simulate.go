@@ -39,7 +39,7 @@ func SimulateReconcile(ctx context.Context, g *ownergraph.Graph, trigger Trigger
 		return nil, err
 	case !slices.Contains([]EventType{Create, Update, Delete}, event):
 		return nil, fmt.Errorf("unknown event %q", event)
-	case run.Wiring != nil && (trigger.OwnerType != "" || trigger.MatchEveryOwner):
+	case run.Wiring != nil && trigger.OwnerType != "" || len(run.Wired()) > 0 && trigger.MatchEveryOwner:
 		return nil, errors.New("the wiring already gives the owner's type and matchEveryOwner")
 	}
 	r := &Report{Requests: []Request{}, Steps: []Step{}}

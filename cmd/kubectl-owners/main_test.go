@@ -15,6 +15,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/rogpeppe/go-internal/txtar"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose"
 )
@@ -53,8 +54,27 @@ func runScripts(t *testing.T, dir string) {
 			env.Setenv("DATA", filepath.Join(root, "cmd/kubectl-owners/testdata"))
 			return err
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "reports": reports, "says": says},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "reports": reports, "says": says, "operator": operator, "replace": replace},
 	})
+}
+
+// operator is the script command that writes the files of a correct operator, over any earlier copy.
+func operator(ts *testscript.TestScript, _ bool, _ []string) {
+	archive, err := txtar.ParseFile(filepath.Join(ts.Getenv("DATA"), "operator", "source.txtar"))
+	ts.Check(err)
+	for _, file := range archive.Files {
+		name := ts.MkAbs(file.Name)
+		ts.Check(errors.Join(os.MkdirAll(filepath.Dir(name), 0o755), os.WriteFile(name, file.Data, 0o644)))
+	}
+}
+
+// replace is "replace FILE OLD NEW". OLD must be there, and \n in NEW is a new line.
+func replace(ts *testscript.TestScript, _ bool, args []string) {
+	content := ts.ReadFile(args[0])
+	if !strings.Contains(content, args[1]) {
+		ts.Fatalf("%s does not have %q", args[0], args[1])
+	}
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(strings.ReplaceAll(content, args[1], strings.ReplaceAll(args[2], `\n`, "\n"))), 0o644))
 }
 
 // exits is the script command "exits CODE ARG...": the plugin must end with that code, and its text must read plainly.

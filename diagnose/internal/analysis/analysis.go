@@ -39,6 +39,8 @@ type Options struct {
 	// The rest describes the controller. Subject and Wiring are nil if they are not known.
 	Subject *access.Subject
 	Wiring  *Wiring
+	// Wirings are the controllers of a source, one for each type. They count only if Wiring is nil.
+	Wirings []*Wiring
 	Release enqueue.Release
 	// StaticMapper is nil for the release's default.
 	StaticMapper *bool
@@ -94,13 +96,17 @@ func (f *Facts) Note(format string, args ...any) {
 	}
 }
 
-// NewPass returns a pass, and the results that it fills.
+// NewPass returns a pass, and the results that it fills. g is nil for rules that read no objects.
 func NewPass(g *graph.Graph, opts Options) (*Pass, *Results) {
 	results := &Results{ignore: opts.Ignore, byKey: map[findingKey]int{}}
-	return &Pass{
-		Options: opts, Graph: g, Read: newReader(g, results.addGap), Now: time.Now().UTC(),
+	pass := &Pass{
+		Options: opts, Graph: g, Now: time.Now().UTC(),
 		Report: results.add, Unchecked: results.addGap, Facts: &results.Facts, caches: map[reflect.Type]any{},
-	}, results
+	}
+	if g != nil {
+		pass.Read = newReader(g, results.addGap)
+	}
+	return pass, results
 }
 
 // On returns a pass over another graph of the same source, which reports to the same results.
@@ -108,6 +114,18 @@ func (p *Pass) On(g *graph.Graph) *Pass {
 	other := *p
 	other.Graph, other.caches, other.first = g, map[reflect.Type]any{}, cmp.Or(p.first, p)
 	return &other
+}
+
+// Wired returns a pass for each controller whose wiring is known.
+func (p *Pass) Wired() (passes []*Pass) {
+	if p.Wiring != nil {
+		return []*Pass{p}
+	}
+	for _, w := range p.Wirings {
+		other := p.On(p.Graph)
+		other.Wiring, passes = w, append(passes, other)
+	}
+	return passes
 }
 
 // Age returns how long ago t was, as kubectl prints it.

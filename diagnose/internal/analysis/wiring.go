@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"context"
+	"errors"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -15,7 +16,12 @@ type Wiring struct {
 	For *kinds.Type
 	// Watches starts with that of For, unless the wiring is only assumed.
 	Watches []Watch
+	// Open is whether it may have more watches, or is not the only controller of For.
+	Open bool
 }
+
+// ErrUnsure is what a predicate from source returns if its answer depends on more than the object.
+var ErrUnsure = errors.New("its answer depends on more than this object")
 
 // Method is the builder's method that sets up a watch.
 type Method string
@@ -33,7 +39,13 @@ type Watch struct {
 	Type                               *kinds.Type
 	Predicate                          func(event string, o *unstructured.Unstructured) (bool, error)
 	GenerationChanged, MatchEveryOwner bool
-	Map                                func(context.Context, *unstructured.Unstructured, []*unstructured.Unstructured) ([]types.NamespacedName, error)
+	// SkipsFilter marks a map function that was seen not to repeat the test of For.
+	SkipsFilter bool
+	// Map is nil for a handler from source, which is not run.
+	Map func(context.Context, *unstructured.Unstructured, []*unstructured.Unstructured) ([]types.NamespacedName, error)
 }
 
 func (w Watch) String() string { return string(w.Method) + "(" + w.Type.Kind + ")" }
+
+// Followed reports whether the requests of the watch can be worked out.
+func (w Watch) Followed() bool { return w.Method != Watches || w.Map != nil }

@@ -1,6 +1,8 @@
 package controller
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -33,6 +35,7 @@ func (t *eventTrace) checkBypass(target *object.Object) {
 	}
 	r := route{t.watch.String(), t.watch.Method, t.node}
 	switch wanted, err := evaluate(t.wiring.Watches[0], Create, target); {
+	case errors.Is(err, analysis.ErrUnsure):
 	case err != nil:
 		t.note("predicate", unchecked, err.Error())
 		t.pass.Unchecked(analysis.PredicateBypassed, "the predicate of For on "+target.String(), err)
@@ -44,6 +47,28 @@ func (t *eventTrace) checkBypass(target *object.Object) {
 			t.bypasses.routes[target] = append(routes, r)
 		}
 	}
+}
+
+// mayBeBypassed reports an object that For excludes, if the source has a map function that does not.
+func mayBeBypassed(ctx context.Context, p *analysis.Pass, n *graph.Node) []analysis.Finding {
+	i := slices.IndexFunc(p.Wiring.Watches, func(w analysis.Watch) bool { return w.SkipsFilter })
+	if i < 0 || p.Wiring.Watches[0].Predicate == nil {
+		return nil
+	}
+	full := readFull(ctx, p, n)
+	if full == nil {
+		return nil
+	}
+	if wanted, err := evaluate(p.Wiring.Watches[0], Create, full); wanted || err != nil {
+		return nil
+	}
+	w := p.Wiring.Watches[i]
+	return []analysis.Finding{{
+		Rule: analysis.PredicateBypassed, Severity: analysis.Warning, Place: analysis.At(n.Object),
+		Summary: fmt.Sprintf("%s can be reconciled, although the For predicate excludes it", n),
+		Message: fmt.Sprintf("neither the map function of %s nor Reconcile repeats the test", w),
+		Cause:   w.String(), Remedies: bypassRemedies(route{watch: w.String(), method: w.Method}, true),
+	}}
 }
 
 func (b *bypasses) findings() (findings []analysis.Finding) {

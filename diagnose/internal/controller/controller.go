@@ -21,10 +21,11 @@ var Analyzer = &analysis.Analyzer{
 	Name:  "controller",
 	Rules: []analysis.Rule{analysis.RequestNotSent, analysis.RequestWrongNamespace, analysis.PredicateBypassed, analysis.MapperStale},
 	Run: func(ctx context.Context, p *analysis.Pass) error {
-		switch {
-		case p.Wiring != nil:
-			traceWired(ctx, p)
-		case mapperIsStatic(p) || p.Release.KeepsNamespace():
+		wired := p.Wired()
+		for _, one := range wired {
+			traceWired(ctx, one)
+		}
+		if len(wired) == 0 && (mapperIsStatic(p) || p.Release.KeepsNamespace()) {
 			traceAssumed(ctx, p)
 		}
 		return nil
@@ -53,18 +54,23 @@ func Simulate(ctx context.Context, p *analysis.Pass, n *graph.Node, trigger Trig
 	if err != nil {
 		return nil, nil, err
 	}
-	t := &eventTrace{pass: p, node: n, object: n.Object, event: trigger.Event, refusal: trigger.Refusal, bypasses: newBypasses()}
-	if p.Wiring != nil {
+	passes := slices.DeleteFunc(p.Wired(), func(one *analysis.Pass) bool { return !slices.Contains(wirings, one.Wiring) })
+	described := len(passes) > 0
+	t := &eventTrace{pass: p, simulated: true, node: n, object: n.Object, event: trigger.Event, refusal: trigger.Refusal, bypasses: newBypasses()}
+	if described {
 		if t.object, err = p.Read.Get(ctx, analysis.Need{What: n.String()}, source.KeyOf(n.Object), object.Full); err != nil {
 			return nil, nil, nil
 		}
 	}
-	for _, w := range wirings {
+	for i, w := range wirings {
+		if described {
+			t.pass = passes[i]
+		}
 		t.follow(ctx, w)
 	}
-	if p.Wiring == nil && len(wirings) > 0 {
+	if !described && len(wirings) > 0 {
 		p.Facts.Notes = append(p.Facts.Notes, fmt.Sprintf("This assumes that the controller calls %s, with no predicate. "+
-			"A cluster does not show that. Give --wiring to describe its watches.", wirings[0].Watches[0]))
+			"A cluster does not show that. Give --source to read its watches.", wirings[0].Watches[0]))
 	}
 	if len(t.requests) == 0 && !t.uncertain && t.refusal == "" {
 		p.Report(t.notSent(cmp.Or(t.stop, stop{remedy: mapToReaders(n.Type), unowned: true, why: "it has no ownerReferences, so Owns cannot map it to an owner. " +
@@ -92,6 +98,9 @@ func wiringsFor(p *analysis.Pass, n *graph.Node, trigger Trigger) (wirings []*an
 	if p.Wiring != nil {
 		return []*analysis.Wiring{p.Wiring}, nil
 	}
+	if len(p.Wirings) > 0 {
+		return concerned(p, n, trigger)
+	}
 	for i := range n.References() {
 		t := references.OwnerType(&n.Owners[i])
 		if !slices.ContainsFunc(wirings, func(w *analysis.Wiring) bool { return w.For.GroupKind == t.GroupKind }) {
@@ -109,6 +118,36 @@ func wiringsFor(p *analysis.Pass, n *graph.Node, trigger Trigger) (wirings []*an
 		return []*analysis.Wiring{reconciling(t)}, nil
 	}
 	return []*analysis.Wiring{owning(t, n.Type, trigger.MatchEveryOwner)}, err
+}
+
+// concerned returns the controllers of a source that watch n's type, or that reconcile one of its owners.
+func concerned(p *analysis.Pass, n *graph.Node, trigger Trigger) ([]*analysis.Wiring, error) {
+	var only *kinds.Type
+	if trigger.OwnerType != "" {
+		var err error
+		if only, err = p.Graph.Catalog.Parse(trigger.OwnerType); err != nil {
+			return nil, err
+		}
+	}
+	owns := func(w *analysis.Wiring) bool {
+		return slices.ContainsFunc(n.References(), func(e graph.Edge) bool { return references.OwnerType(&e).GroupKind == w.For.GroupKind })
+	}
+	hasOwner := slices.ContainsFunc(p.Wirings, owns)
+	found := slices.DeleteFunc(slices.Clone(p.Wirings), func(w *analysis.Wiring) bool {
+		if only != nil {
+			return w.For != only
+		}
+		return !owns(w) && !slices.ContainsFunc(w.Watches, func(watch analysis.Watch) bool {
+			return watch.Type == n.Type && (watch.Method != analysis.Owns || !hasOwner)
+		})
+	})
+	switch {
+	case len(found) > 0:
+		return found, nil
+	case only != nil:
+		return nil, fmt.Errorf("no controller in the source reconciles %s", only)
+	}
+	return p.Wirings, nil
 }
 
 // traceAssumed takes each owner's controller to watch its dependents.
@@ -139,12 +178,15 @@ func traceWired(ctx context.Context, p *analysis.Pass) {
 	}
 	var watched []*graph.Node
 	for _, n := range p.Graph.Scope {
-		if slices.ContainsFunc(p.Wiring.Watches[1:], func(w analysis.Watch) bool { return w.Type == n.Type }) {
+		if slices.ContainsFunc(p.Wiring.Watches[1:], func(w analysis.Watch) bool { return w.Type == n.Type && w.Followed() }) {
 			watched = append(watched, n)
-		} else if n.Type != p.Wiring.For && ownedBy(n, true) {
+		} else if n.Type == p.Wiring.For {
+			p.Report(mayBeBypassed(ctx, p, n)...)
+		} else if !p.Wiring.Open && ownedBy(n, true) {
 			t := &eventTrace{pass: p, node: n, object: n.Object, event: Update}
-			t.follow(ctx, p.Wiring)
-			p.Report(t.notSent(t.stop))
+			if t.follow(ctx, p.Wiring); !t.uncertain {
+				p.Report(t.notSent(t.stop))
+			}
 		}
 	}
 	slices.SortFunc(watched, graph.Compare)
@@ -165,7 +207,7 @@ func traceWired(ctx context.Context, p *analysis.Pass) {
 			if t.onlyExcluded && len(t.requests) > 0 {
 				t = follow(event, false)
 			}
-			if event == Update && owned && len(t.requests) == 0 && !t.uncertain && t.stop.why != "" && !t.stop.intended {
+			if event == Update && owned && len(t.requests) == 0 && !t.uncertain && t.stop.why != "" && !t.stop.intended && !p.Wiring.Open {
 				p.Report(t.notSent(t.stop))
 			}
 			if !t.stop.generation { // Otherwise its creation still passes.

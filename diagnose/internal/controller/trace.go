@@ -38,6 +38,8 @@ type eventTrace struct {
 	event    string
 	bypasses *bypasses
 	refusal  string
+	// simulated is whether the user asked about this one event, so that each doubt is a gap.
+	simulated bool
 	// onlyExcluded shows map functions only the objects that the For predicate excludes.
 	onlyExcluded bool
 
@@ -76,6 +78,14 @@ func (t *eventTrace) fail(stage, what string, err error) {
 	t.uncertain = true
 }
 
+// doubt records a part of the source that was not worked out.
+func (t *eventTrace) doubt(stage, what string, err error) {
+	if t.simulated {
+		t.fail(stage, what, err)
+	}
+	t.uncertain = true
+}
+
 func (t *eventTrace) follow(ctx context.Context, w *analysis.Wiring) {
 	t.wiring = w
 	watched := false
@@ -96,12 +106,16 @@ func (t *eventTrace) follow(ctx context.Context, w *analysis.Wiring) {
 			t.send(ctx, t.node.Namespace, t.node.Name)
 		case analysis.Owns:
 			t.owners(ctx)
-		default:
+		case analysis.Watches:
 			t.mapFunction(ctx)
 		}
 	}
 	if !watched {
 		t.watch = analysis.Watch{Method: analysis.Owns, Type: t.node.Type}
+		if w.Open {
+			t.doubt("watch", "whether the controller of "+w.For.Kind+" watches "+t.node.Type.String(), errors.New("not all of its watches are known"))
+			return
+		}
 		t.halt("watch", stop{why: "the controller does not watch " + t.node.Type.String(), remedy: AddWatch(t.node.Type)})
 	}
 }
@@ -135,6 +149,11 @@ func (t *eventTrace) filter() bool {
 	}
 	pass, err := evaluate(w, t.event, t.object)
 	switch {
+	case errors.Is(err, analysis.ErrUnsure): // The rest of the way is still worth knowing.
+		uncertain := t.uncertain
+		t.doubt("predicate", fmt.Sprintf("the predicate of %s on %s", w, t.node), err)
+		t.uncertain = uncertain
+		return true
 	case err != nil:
 		t.fail("predicate", fmt.Sprintf("the predicate of %s on %s", w, t.node), err)
 	case !pass:
@@ -158,9 +177,7 @@ func hasGeneration(o *object.Object) bool {
 	if o.Generation > 0 || o.File == "" && o.Created != 0 {
 		return o.Generation > 0
 	}
-	return o.Type.Kind == "ReplicationController" || !slices.Contains([]string{
-		"", "apiregistration.k8s.io", "autoscaling", "certificates.k8s.io", "coordination.k8s.io", "node.k8s.io", "rbac.authorization.k8s.io", "storage.k8s.io",
-	}, o.Type.Group)
+	return o.Type.HasGeneration()
 }
 
 // mapper stops the event if the controller's RESTMapper does not know either type.
@@ -221,6 +238,10 @@ func (t *eventTrace) scopeNote() string {
 
 func (t *eventTrace) mapFunction(ctx context.Context) {
 	what := fmt.Sprintf("the map function of %s on %s", t.watch, t.node)
+	if !t.watch.Followed() {
+		t.doubt("handler", what, errors.New("a handler in the source is not run. A wiring file can describe it"))
+		return
+	}
 	candidates := listFull(ctx, t.pass, analysis.Need{What: what}, t.wiring.For, t.node.Namespace)
 	if t.onlyExcluded {
 		candidates.all = candidates.excluded

@@ -18,7 +18,8 @@ func (e *exam) checkWatches() (findings []analysis.Finding) {
 	for _, edge := range e.node.SortedDependents() {
 		d := edge.Dependent
 		// Operators own these only to have them deleted.
-		if edge.State != graph.Found || edge.Template() != nil || d.Type.GroupKind == kinds.PVC || d.Type.Kind == "ControllerRevision" || e.Wiring != nil {
+		if edge.State != graph.Found || edge.Template() != nil || d.Type.GroupKind == kinds.PVC || d.Type.Kind == "ControllerRevision" || e.Wiring != nil ||
+			slices.ContainsFunc(e.Wirings, func(w *analysis.Wiring) bool { return w.For == edge.Owner.Type && !w.Open }) {
 			continue
 		}
 		f := analysis.Finding{Place: analysis.At(d.Object), Cause: d.Type.String(), Summary: fmt.Sprintf("a change to %s triggers no reconcile", d)}

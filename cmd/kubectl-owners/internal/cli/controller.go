@@ -13,22 +13,22 @@ import (
 
 	"github.com/kubectl-owners/kubectl-owners/cmd/kubectl-owners/internal/wiring"
 	"github.com/kubectl-owners/kubectl-owners/diagnose"
+	"github.com/kubectl-owners/kubectl-owners/internal/gosource"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
 )
 
-const controllerRuntime = "sigs.k8s.io/controller-runtime"
-
 // controllerFlags describe the controller: who it is, and its inside.
 type controllerFlags struct {
-	account, release, mapper, wiringPath string
-	wiring                               *wiring.File
+	account, release, mapper, wiringPath, source string
+	wiring                                       *wiring.File
 }
 
 func (f *controllerFlags) add(cmd *cobra.Command) {
 	addServiceAccount(cmd, &f.account)
 	cmd.Flags().StringVar(&f.release, "controller-runtime", "", "The controller's version of controller-runtime, or the path of its go.mod or binary")
-	cmd.Flags().StringVar(&f.wiringPath, "wiring", "", "A file that describes the controller's watches and predicates")
+	cmd.Flags().StringVar(&f.source, "source", "", "The folder of the operator's Go source, from which its watches are read")
+	cmd.Flags().StringVar(&f.wiringPath, "wiring", "", "A file that describes the controller's watches and predicates; it overrides --source")
 	addChoice(cmd, &f.mapper, "mapper", "", "The controller's RESTMapper; auto is the release's default", "auto", "dynamic", "static")
 }
 
@@ -44,6 +44,11 @@ func (f *controllerFlags) options(a *app) (opts diagnose.Options, err error) {
 		}
 		opts.Controller = f.wiring.Controller
 	}
+	if f.source != "" {
+		if opts.Source, err = readSource(a, f.source, nil); err != nil {
+			return opts, fmt.Errorf("--source: %w", err)
+		}
+	}
 	if f.mapper != "auto" {
 		opts.Controller.Mapper = diagnose.Mapper(f.mapper)
 	}
@@ -58,7 +63,7 @@ func (f *controllerFlags) describesInside() bool { return f.wiringPath != "" || 
 
 // depth is how much of each object in a file to keep: expressions may read any field.
 func (f *controllerFlags) depth() object.Depth {
-	if f.wiringPath != "" {
+	if f.wiringPath != "" || f.source != "" {
 		return object.Full
 	}
 	return object.Summary
@@ -86,34 +91,19 @@ func releaseOf(value string) (string, error) {
 	version := ""
 	if info, err := buildinfo.Read(bytes.NewReader(data)); err == nil {
 		for _, dep := range info.Deps {
-			if dep.Path == controllerRuntime {
-				if version = dep.Version; dep.Replace != nil && dep.Replace.Path == controllerRuntime {
+			if dep.Path == gosource.ControllerRuntime {
+				if version = dep.Version; dep.Replace != nil && dep.Replace.Path == gosource.ControllerRuntime {
 					version = dep.Replace.Version
 				}
 			}
 		}
 	} else if mod, err := modfile.Parse(value, data, nil); err == nil {
-		version = requiredVersion(mod)
+		version = gosource.Required(mod)
 	} else {
 		return "", fmt.Errorf("%s is neither a Go binary nor a go.mod", value)
 	}
 	if version == "" {
-		return "", fmt.Errorf("%s does not depend on %s", value, controllerRuntime)
+		return "", fmt.Errorf("%s does not depend on %s", value, gosource.ControllerRuntime)
 	}
 	return version, nil
-}
-
-// requiredVersion follows a replacement by another release. A fork's own version says nothing.
-func requiredVersion(mod *modfile.File) (version string) {
-	for _, r := range mod.Require {
-		if r.Mod.Path == controllerRuntime {
-			version = r.Mod.Version
-		}
-	}
-	for _, r := range mod.Replace {
-		if r.Old.Path == controllerRuntime && r.New.Path == controllerRuntime && (r.Old.Version == "" || r.Old.Version == version) {
-			return r.New.Version
-		}
-	}
-	return version
 }

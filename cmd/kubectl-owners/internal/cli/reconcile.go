@@ -28,13 +28,13 @@ func newSimulateReconcile(a *app) *cobra.Command {
 		Long: `Follow an event on an object through predicate, handler and mapper to the
 reconcile request, and see whether a Get of that request finds the owner.
 
-Without --wiring, the controller is assumed to call Owns for the object's type.`,
+Without --source or --wiring, the controller is assumed to call Owns for the
+object's type.`,
 		Example: `  # The controller does not react to this object
   kubectl owners simulate reconcile configmap/settings -n shop
 
   # With the controller's own release and watches
-  kubectl owners simulate reconcile configmap/settings -n shop \
-    --controller-runtime ./go.mod --wiring wiring.yaml`,
+  kubectl owners simulate reconcile configmap/settings -n shop --source .`,
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd.Context(), a, args) },
 	}
 	f.input.add(a, cmd)

@@ -1,0 +1,195 @@
+package gosource
+
+import (
+	"go/ast"
+	"go/token"
+	"hash/maphash"
+	"io/fs"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/project"
+)
+
+// Hints help to name the kinds that the source uses.
+type Hints struct {
+	CRDs []kinds.Type
+	// Resources are those that the project's roles name.
+	Resources []schema.GroupResource
+	// ModuleCache is Go's, or nil.
+	ModuleCache fs.FS
+}
+
+// interpreter holds the state of one reading.
+type interpreter struct {
+	*tree
+	hints      Hints
+	types      map[typeKey]*goType
+	containers map[*goType]*goType
+	byName     map[string][]*funcDecl
+	stand      map[*goType]*value // the value that stands for a type of which none was seen
+	kinds      map[typeKey]*Kind
+	foreign    map[*Kind]string // the import path of each kind of another module
+	names      map[*ast.BlockStmt]map[string]bool
+	matched    map[match]bool
+	seed       maphash.Seed
+
+	trace     *trace
+	frame     *frame
+	changes   []change
+	statement ast.Expr
+	steps     int
+	facts     int // counts them, with repeats
+	serial    int
+	rounds    int // of the loops that are running
+	nesting   int
+	guesses   int
+	// inCluster is whether the main function that runs was seen to use its Pod's identity.
+	inCluster bool
+	// failing is whether the code that runs handles an error.
+	failing bool
+	guard   bool // whether a test of an object's scope was passed on the way here
+
+	wirings []*wiring
+	// strayWatch is whether a watch was added to a controller that was not followed.
+	strayWatch  bool
+	attachments []attachment
+	uncached    map[*Kind]bool // under nil, whether it is not known what is cached
+	seenCalls   map[Call]bool
+	// mu guards the use of the interpreter by a Watch's Passes.
+	mu sync.Mutex
+}
+
+// trace is one run, from one or more entry points.
+type trace struct {
+	controller *Controller
+	live       bool
+	// probing marks a run that asks a predicate. It gives no facts.
+	probing  bool
+	calls    map[callKey]outcome
+	contexts map[*ast.BlockStmt]int
+	entered  map[*ast.BlockStmt]int // the least depth of each function; when probing, of each that returns a bool
+	// unsaved and lost index Program.Finalizers: removals since the last update, and those that a return left so.
+	unsaved []int
+	lost    map[int]Position
+}
+
+// Read interprets the Go files of a project.
+func Read(p *project.Project, hints Hints) *Program {
+	in := &interpreter{
+		tree: load(p), hints: hints, seed: maphash.MakeSeed(), frame: &frame{},
+		types: map[typeKey]*goType{}, containers: map[*goType]*goType{}, byName: map[string][]*funcDecl{}, stand: map[*goType]*value{},
+		kinds: map[typeKey]*Kind{}, foreign: map[*Kind]string{}, names: map[*ast.BlockStmt]map[string]bool{},
+		matched: map[match]bool{}, uncached: map[*Kind]bool{}, seenCalls: map[Call]bool{},
+	}
+	in.survey()
+	in.run(&trace{}, in.declareKinds)
+	in.runRest(true, func(f *funcDecl) bool { return f.Name.Name == "init" && f.receiver == "" })
+	for _, pkg := range in.packages {
+		if pkg.funcs["main"] == nil {
+			continue
+		}
+		calls, wirings := len(in.program.Calls), len(in.wirings)
+		in.inCluster = false
+		in.runRest(true, func(f *funcDecl) bool { return f == pkg.funcs["main"] })
+		if !in.inCluster && len(in.wirings) == wirings { // It is a tool, which acts as the person who runs it.
+			for _, call := range in.program.Calls[calls:] {
+				delete(in.seenCalls, call)
+			}
+			in.program.Calls = in.program.Calls[:calls]
+		}
+	}
+	in.runRest(true, func(f *funcDecl) bool { return f.reach&(wires|called) == wires })
+	in.runRest(true, func(f *funcDecl) bool { return f.reach&builds != 0 })
+	in.traceControllers()
+	in.runRest(false, func(f *funcDecl) bool { return f.reach&(acts|called) == acts })
+	in.runRest(false, func(f *funcDecl) bool { return f.reach&acts != 0 })
+	in.traceControllers()
+	in.run(&trace{probing: true}, in.finish)
+	return in.program
+}
+
+func (in *interpreter) run(t *trace, body func()) *trace {
+	if t.calls == nil {
+		t.calls, t.contexts, t.entered, t.lost = map[callKey]outcome{}, map[*ast.BlockStmt]int{}, map[*ast.BlockStmt]int{}, map[int]Position{}
+	}
+	in.trace, in.steps, in.changes, in.guard = t, 0, nil, false
+	body()
+	return t
+}
+
+// runRest starts from each wanted function that no call has reached.
+func (in *interpreter) runRest(live bool, wanted func(*funcDecl) bool) {
+	t := &trace{live: live}
+	for _, f := range in.funcs {
+		if f.entered || !wanted(f) {
+			continue
+		}
+		in.run(t, func() {
+			var receiver *value
+			if f.receiver != "" {
+				receiver = instance(in.namedType("./"+f.file.pkg.dir, f.receiver))
+			}
+			t.unsaved = nil
+			in.invoke(f.bound(receiver).fn, nil)
+		})
+	}
+}
+
+func (in *interpreter) finish() {
+	p := in.program
+	in.finishReferences()
+	for i, call := range p.Calls {
+		p.Calls[i].Cached = call.Cached && !in.uncached[call.Kind]
+		p.Calls[i].MayBypassCache = p.Calls[i].Cached && in.uncached[nil]
+	}
+	in.finishKinds()
+	in.finishGaps()
+	slices.SortStableFunc(p.Controllers, func(a, b *Controller) int { return a.Compare(b.Position) })
+}
+
+// finishGaps adds the places at which no kind was found.
+func (in *interpreter) finishGaps() {
+	p, resolved := in.program, map[Position]bool{}
+	for _, call := range p.Calls {
+		resolved[call.Position] = resolved[call.Position] || call.Kind != nil
+	}
+	for _, r := range p.References {
+		resolved[r.Position] = resolved[r.Position] || r.Owner != nil
+	}
+	for _, call := range p.Calls {
+		if call.Live && !resolved[call.Position] {
+			p.Gaps = append(p.Gaps, Gap{call.Position, "the kind of a request is not known"})
+		}
+	}
+	for _, r := range p.References {
+		if !resolved[r.Position] && r.Live {
+			p.Gaps = append(p.Gaps, Gap{r.Position, "the kind of an owner is not known"})
+		} else if r.Dependent == nil && r.Controller != nil {
+			p.Gaps = append(p.Gaps, Gap{r.Position, "the kind of a dependent is not known"})
+		}
+	}
+	p.Calls = slices.DeleteFunc(p.Calls, func(c Call) bool { return c.Kind == nil })
+	slices.SortStableFunc(p.Gaps, func(a, b Gap) int { return a.Compare(b.Position) })
+	p.Gaps = slices.CompactFunc(p.Gaps, func(a, b Gap) bool { return a.Position == b.Position })
+}
+
+func (in *interpreter) site(pos token.Pos) Site {
+	in.facts++
+	return Site{in.position(pos), in.trace.controller, in.trace.live, in.guesses > 0}
+}
+
+func (in *interpreter) gap(pos token.Pos, reason string) {
+	if in.trace.live {
+		in.program.Gaps = append(in.program.Gaps, Gap{in.position(pos), reason})
+	}
+}
+
+// guessing marks the facts that are found until the returned function is called.
+func (in *interpreter) guessing() func() {
+	in.guesses++
+	return func() { in.guesses-- }
+}

@@ -11,8 +11,8 @@ const Templated = "TEMPLATED"
 var (
 	action = regexp.MustCompile(`(?s)\{\{.*?\}\}|\{%.*?%\}|\$\{\w+\}`)
 	// control matches an action that gives no text.
-	control = regexp.MustCompile(`^\{%|^\{\{-?\s*(if|else|end|range|with|/\*|fail|\$\w+\s*:?=)`)
-	define  = regexp.MustCompile(`^\{\{-?\s*define\b`)
+	control  = regexp.MustCompile(`^\{%|^\{\{-?\s*(if|else|end|range|with|/\*|fail|\$\w+\s*:?=)`)
+	define   = regexp.MustCompile(`^\{\{-?\s*define\b`)
 	includes = regexp.MustCompile(`\b(include|template|tpl|Files)\b`)
 	// wholeLine matches a line that a template gives whole, such as by "include" or "toYaml".
 	wholeLine = regexp.MustCompile(`(?m)^[ \t]*(` + Templated + `(_FILE)?)[ \t\r]*$`)

@@ -178,11 +178,12 @@ func traceWired(ctx context.Context, p *analysis.Pass) {
 	}
 	var watched []*graph.Node
 	for _, n := range p.Graph.Scope {
-		if slices.ContainsFunc(p.Wiring.Watches[1:], func(w analysis.Watch) bool { return w.Type == n.Type && w.Followed() }) {
+		switch {
+		case slices.ContainsFunc(p.Wiring.Watches[1:], func(w analysis.Watch) bool { return w.Type == n.Type && w.Followed() }):
 			watched = append(watched, n)
-		} else if n.Type == p.Wiring.For {
+		case n.Type == p.Wiring.For:
 			p.Report(mayBeBypassed(ctx, p, n)...)
-		} else if !p.Wiring.Open && ownedBy(n, true) {
+		case !p.Wiring.Open && ownedBy(n, true):
 			t := &eventTrace{pass: p, node: n, object: n.Object, event: Update}
 			if t.follow(ctx, p.Wiring); !t.uncertain {
 				p.Report(t.notSent(t.stop))

@@ -79,7 +79,7 @@ func readAll(ctx context.Context, p *analysis.Pass, nodes []*graph.Node) []*stat
 // dependentsOf returns what is in scope below the roots, nearest first.
 func dependentsOf(g *graph.Graph, roots []*graph.Node) []*graph.Node {
 	all, seen := slices.Clone(roots), map[*graph.Node]bool{}
-	for i := 0; i < len(all); i++ { //nolint:intrange // all grows.
+	for i := 0; i < len(all); i++ {
 		for _, e := range all[i].SortedDependents() {
 			if d := e.Dependent; e.State == graph.Found && d.InScope() && !d.IsTarget() && !seen[d] {
 				seen[d], all = true, append(all, d)

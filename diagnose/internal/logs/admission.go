@@ -137,11 +137,12 @@ func (w refusedWrite) unconfirmed(c *logscan.Clue, f analysis.Finding, dependent
 	f.Message = "it may not update the finalizers of the owner, which the error does not name"
 	resource, _ := meta.UnsafeGuessKindToResource(schema.GroupVersionKind{Group: c.Reconciled.Group, Kind: c.Reconciled.Kind})
 	owner, fromSet := resource.GroupResource(), statefulSetEvent.MatchString(c.Text)
-	if w.owners != nil {
+	switch {
+	case w.owners != nil:
 		owner = w.owners[0].GroupResource()
-	} else if fromSet {
+	case fromSet:
 		owner = schema.GroupResource{}
-	} else {
+	default:
 		w.note = "The error does not name the owner, but the controller was reconciling a " + c.Reconciled.Kind + "."
 	}
 	if owner.Resource != "" {

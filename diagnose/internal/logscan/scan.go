@@ -180,7 +180,7 @@ func (c *cursor) take() {
 	if h != nil && !e.loose {
 		return
 	}
-	if c.Process.add(e, at); e.level == failure && !isConflict(e) {
+	if c.add(e, at); e.level == failure && !isConflict(e) {
 		if at.Text = e.said(); !c.told {
 			at.Count = c.Unknown.Count + 1
 			c.Unknown = at

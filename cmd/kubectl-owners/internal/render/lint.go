@@ -113,7 +113,7 @@ func (p *page) sourceDetails(number int, g group) {
 		word := [...]string{"Fix:", "Or:"}[min(i, 1)]
 		for _, summary := range g.distinct(func(f diagnose.Finding) string { return remedy(f).Summary }) {
 			p.wrap(label(word), plain(summary))
-			same := group(slices.DeleteFunc(slices.Clone(g), func(f diagnose.Finding) bool { return remedy(f).Summary != summary }))
+			same := slices.DeleteFunc(slices.Clone(g), func(f diagnose.Finding) bool { return remedy(f).Summary != summary })
 			for _, code := range same.distinct(func(f diagnose.Finding) string { return remedy(f).Code }) {
 				for line := range strings.Lines(code) {
 					p.verbatim(indent, cyan(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "    ")))

@@ -19,7 +19,7 @@ linters:
           - {pkg: cel.dev/cel-go, desc: only package wiring may import it}
         # Within diagnose, a package may import only what its rule allows. docs/architecture.md has the layers.
         models:
-          files: ["**/diagnose/internal/collector/**", "**/diagnose/internal/enqueue/**", "**/diagnose/internal/logscan/**"]
+          files: ["**/diagnose/internal/collector/**", "**/diagnose/internal/enqueue/**", "**/diagnose/internal/logscan/**", "**/diagnose/internal/auditlog/**"]
           deny:
           - {pkg: github.com/kubectl-owners/kubectl-owners, desc: a model or a parser stands alone}
         analysis:
@@ -69,6 +69,7 @@ linters:
           files: ["**/diagnose/internal/logs/**"]
           deny:
           - {pkg: github.com/kubectl-owners/kubectl-owners/diagnose/internal/health, desc: it is not in a lower layer}
+          - {pkg: github.com/kubectl-owners/kubectl-owners/diagnose/internal/history, desc: it is not in a lower layer}
         only-the-reader-reads:
           files: ["**/diagnose/**"]
           deny:

@@ -34,7 +34,7 @@ type run struct {
 func newRun(handle *ownergraph.Graph, opts Options) (*run, error) {
 	g := (*graph.Handle)(handle).Graph()
 	options := analysis.Options{
-		StuckAfter: *cmp.Or(opts.StuckAfter, new(defaultStuckAfter)), Logs: opts.Logs, NoPodLogs: opts.NoPodLogs,
+		StuckAfter: *cmp.Or(opts.StuckAfter, new(defaultStuckAfter)), Logs: opts.Logs, AuditLogs: opts.AuditLogs, NoPodLogs: opts.NoPodLogs,
 		Subject: (*access.Subject)(opts.Subject), Release: enqueue.Release(opts.Controller.Release),
 	}
 	var err error
@@ -72,7 +72,7 @@ func ruleIDs(ids []string) (rules []analysis.Rule, err error) {
 func (run *run) report(r *Report) (flagged map[*graph.Edge]bool) {
 	facts := run.results.Facts
 	r.Version, r.Terminating, r.Enforcement = "v1", facts.Terminating, string(facts.Enforcement)
-	r.Checked.Logs, r.Notes = facts.Logs, facts.Notes
+	r.Checked.Logs, r.Checked.AuditEvents, r.Notes = facts.Logs, facts.AuditEvents, facts.Notes
 	for _, s := range facts.Statuses {
 		r.Statuses = append(r.Statuses, Status(s))
 	}
@@ -120,7 +120,7 @@ func (run *run) finish(ctx context.Context, r *Report) (*Report, error) {
 
 func (run *run) finding(f analysis.Finding) Finding {
 	out := Finding{
-		Rule: string(f.Rule), Severity: Severity(f.Severity), Object: f.Object, File: f.File, Line: f.Line, Count: f.Count, Basis: string(f.Basis), SeenIn: f.SeenIn,
+		Rule: string(f.Rule), Severity: Severity(f.Severity), Object: f.Object, File: f.File, Line: f.Line, Count: f.Count, Time: f.Time.UTC(), Basis: string(f.Basis), SeenIn: f.SeenIn,
 		Summary: f.Summary, Message: strings.TrimSuffix(f.Message, "."), Remedies: make([]Remedy, len(f.Remedies)),
 		Consequences: Consequences{f.Collector.Text, f.Controller.Text, f.Admission.Text},
 		Cause:        fmt.Sprintf("%.6x", sha256.Sum256([]byte(string(f.Rule)+" "+cmp.Or(f.Cause, f.Message)))),

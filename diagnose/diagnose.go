@@ -19,6 +19,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/controller"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/deletion"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/health"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/history"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logs"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/permissions"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/references"
@@ -45,6 +46,8 @@ type Options struct {
 	// Logs yields log text, each with a name for findings to cite. [Run] reads each to its end, in
 	// constant memory, and checks the errors that it recognises against the graph's source.
 	Logs iter.Seq2[string, io.Reader]
+	// AuditLogs yields the API server's audit logs, or exports of them, each with a name for findings to cite.
+	AuditLogs iter.Seq2[string, io.Reader]
 	// NoPodLogs keeps [Run] from reading the logs of a controller's Pods, which it does if Logs is nil.
 	NoPodLogs bool
 	// StuckAfter is how long a deletion or a reconcile may take before it is a finding. It defaults to five minutes.
@@ -55,13 +58,20 @@ const defaultStuckAfter = 5 * time.Minute
 
 // analyzers are run in this order. Where two report one fault, the first gives its finding.
 var analyzers = []*analysis.Analyzer{
-	references.Analyzer, references.Cycles, deletion.Analyzer, availability.Analyzer, controller.Analyzer, logs.Analyzer, health.Analyzer, permissions.Analyzer,
+	references.Analyzer, references.Cycles, deletion.Analyzer, availability.Analyzer, controller.Analyzer,
+	history.SecondLook, history.Audit, logs.Analyzer, health.Analyzer, permissions.Analyzer,
 }
+
+// ofObjects are those that need only a graph, and not the caller's logs.
+var ofObjects = []*analysis.Analyzer{references.Analyzer, history.SecondLook, health.Analyzer}
 
 // Run applies the rules to g. A rule that has a suspect may read a few more objects from g's source.
 func Run(ctx context.Context, g *ownergraph.Graph, opts Options) (*Report, error) {
 	run, err := newRun(g, opts)
 	if err != nil {
+		return nil, err
+	}
+	if err := run.explainAbsent(ctx); err != nil {
 		return nil, err
 	}
 	if err := run.Run(ctx, analyzers...); err != nil {

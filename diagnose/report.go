@@ -1,6 +1,8 @@
 package diagnose
 
 import (
+	"time"
+
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 	"github.com/kubectl-owners/kubectl-owners/ownergraph"
 )
@@ -74,9 +76,14 @@ type ControllerStatus struct {
 
 // Checked counts what was looked at.
 type Checked struct {
-	Objects    int `json:"objects"`
-	References int `json:"references"`
-	Logs       int `json:"logs,omitempty"`
+	Objects     int `json:"objects"`
+	References  int `json:"references"`
+	Logs        int `json:"logs,omitempty"`
+	AuditEvents int `json:"auditEvents,omitempty"`
+	// Types, Changes and Seconds say what [WatchChanges] saw, and for how long.
+	Types   int `json:"types,omitempty"`
+	Changes int `json:"changes,omitempty"`
+	Seconds int `json:"seconds,omitempty"`
 	// Files counts the Go files that [Lint] read.
 	Files int `json:"files,omitempty"`
 }
@@ -107,6 +114,8 @@ type Finding struct {
 	// the objects, "inferred" in part, only "logged", or "resolved" if the fault no longer holds.
 	Count int    `json:"count,omitempty"`
 	Basis string `json:"basis,omitempty"`
+	// Time is when it last happened, if a watch or an audit log shows that.
+	Time time.Time `json:"time,omitzero"`
 	// SeenIn names the evidence that is not in a file: a condition, an Event or a Pod's log.
 	// For a permission that [Lint] misses, it names the role.
 	SeenIn string `json:"seenIn,omitempty"`

@@ -14,7 +14,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/cmd/kubectl-owners/internal/cli"
 )
 
-// No signal is caught. The plugin writes nothing and has nothing to clean up, so the defaults are
+// Only watch catches a signal. The other commands have nothing to clean up, so the defaults are
 // right: Ctrl-C and a closed pipe end it at once, in silence, with the signal's status.
 func main() {
 	klog.SetLogger(logr.Discard()) // Without -v, each failure is reported once, in our words.

@@ -49,6 +49,7 @@ type Client struct {
 	// ChunkSize is the most objects asked for at once; 0 asks for all.
 	ChunkSize int
 
+	config   *rest.Config
 	http     *http.Client
 	slots    *semaphore.Weighted // a request beyond the server's streams would dial again
 	base     *url.URL
@@ -68,7 +69,7 @@ type Client struct {
 // New makes no request. config.Timeout, if set, replaces DefaultDeadline.
 func New(config *rest.Config) (*Client, error) {
 	config = rest.CopyConfig(config)
-	c := &Client{ChunkSize: ByVersion, deadline: cmp.Or(config.Timeout, DefaultDeadline), slots: semaphore.NewWeighted(source.Concurrency)}
+	c := &Client{ChunkSize: ByVersion, config: config, deadline: cmp.Or(config.Timeout, DefaultDeadline), slots: semaphore.NewWeighted(source.Concurrency)}
 	config.Timeout, config.UserAgent = 0, cmp.Or(config.UserAgent, "kubectl-owners")
 	if !config.DisableCompression {
 		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return unzipper{next} })
@@ -85,7 +86,7 @@ func New(config *rest.Config) (*Client, error) {
 func (c *Client) Fresh() *Client {
 	asked := make(chan struct{})
 	return &Client{
-		ChunkSize: c.ChunkSize, http: c.http, slots: c.slots, base: c.base, deadline: c.deadline,
+		ChunkSize: c.ChunkSize, config: c.config, http: c.http, slots: c.slots, base: c.base, deadline: c.deadline,
 		asked: asked, markAsked: sync.OnceFunc(func() { close(asked) }),
 	}
 }

@@ -87,6 +87,15 @@ func (l *loader) keepGone(ctx context.Context, namespaceEvents []NamespaceEvent)
 	}
 }
 
+// noteDeleted keeps the latest Event about a named object that does not exist.
+func (l *loader) noteDeleted(ctx context.Context, s source.Selection) {
+	all, _ := l.namespaceEvents(ctx, s.Namespace) // They only add to what is known.
+	all = slices.DeleteFunc(all, func(e NamespaceEvent) bool { return e.Object.Kind != s.Type.Kind || e.Object.Name != s.Name })
+	if len(all) > 0 {
+		l.NamespaceEvents = append(l.NamespaceEvents, slices.MaxFunc(all, func(a, b NamespaceEvent) int { return cmp.Compare(a.Event.Created, b.Event.Created) }))
+	}
+}
+
 // findFormerDependents keeps the Events about objects that named a target from another namespace. They
 // only add to what the graph shows, so a refusal is no gap.
 func (l *loader) findFormerDependents(ctx context.Context) {

@@ -22,6 +22,8 @@ type Graph struct {
 
 	// Targets are the objects that the query chose, sorted unless it is a sweep.
 	Targets []*Node
+	// Absent are the named targets that were not found, if the query allows that.
+	Absent []Absent
 	// Scope is the targets, with the owners and dependents that the query's direction takes in.
 	Scope []*Node
 	// Gaps is what the query needed and could not read.

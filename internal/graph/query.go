@@ -28,6 +28,15 @@ const (
 // Target is a type as kubectl takes it and, optionally, a name.
 type Target struct{ Type, Name string }
 
+// Absent is a named target that was not found.
+type Absent struct {
+	Target
+	// Served is its type, or nil if that is not known.
+	Served *kinds.Type
+	// Err says so, for a caller that learns no more.
+	Err error
+}
+
 // Query chooses targets. With no Targets, Objects or Selector it sweeps the namespace.
 type Query struct {
 	Targets []Target
@@ -49,6 +58,10 @@ type Query struct {
 	// Symptoms lists the custom resources of a sweep with their status, in place of their metadata alone.
 	// For named targets, it reads the garbage collector's Events about their former dependents.
 	Symptoms bool
+	// Past marks Objects as they were when they were deleted, so that they are not read again.
+	Past bool
+	// AllowAbsent puts a named target that does not exist into Graph.Absent, where it would be an error.
+	AllowAbsent bool
 	// Foresee, if set, is told of some of the targets' owners and dependents while lists are still
 	// on their way, so that the caller can start to read them. It may be told twice.
 	Foresee func(*object.Object)
@@ -80,7 +93,10 @@ func (l *loader) findTargets(ctx context.Context) ([]*object.Object, error) {
 	}
 	for _, target := range q.Targets {
 		types, err := l.Catalog.ParseList(target.Type)
-		if err != nil {
+		if err != nil && q.AllowAbsent && target.Name != "" && !l.Source.Info().Live { // An audit log may know the type.
+			l.Absent = append(l.Absent, Absent{Target: target, Err: err})
+			continue
+		} else if err != nil {
 			return nil, err
 		}
 		if problems := content.IsPathSegmentName(target.Name); len(problems) > 0 {
@@ -97,7 +113,11 @@ func (l *loader) findTargets(ctx context.Context) ([]*object.Object, error) {
 		_, notInFiles := errors.AsType[*source.NotInFilesError](a.err)
 		switch {
 		case s.Name != "" && (errors.Is(a.err, source.ErrAbsent) || notInFiles):
-			return nil, l.notFound(ctx, s)
+			if !q.AllowAbsent {
+				return nil, l.notFound(ctx, s)
+			}
+			l.noteDeleted(ctx, s)
+			l.Absent = append(l.Absent, Absent{Target{s.Type.Arg(), s.Name}, s.Type, l.notFound(ctx, s)})
 		case s.Name != "" && a.err != nil && !apierrors.IsForbidden(a.err):
 			return nil, fmt.Errorf("reading %s %q: %w", s.Type, s.Name, a.err)
 		case a.err != nil:
@@ -105,7 +125,7 @@ func (l *loader) findTargets(ctx context.Context) ([]*object.Object, error) {
 		}
 		found = append(found, a.Objects...)
 	}
-	if len(found) == 0 && slices.ContainsFunc(selections, func(s source.Selection) bool { return s.Type.Namespaced }) {
+	if len(found)+len(l.Absent) == 0 && slices.ContainsFunc(selections, func(s source.Selection) bool { return s.Type.Namespaced }) {
 		_, err := l.namespace(ctx)
 		return nil, err
 	}

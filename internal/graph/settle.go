@@ -22,7 +22,7 @@ const (
 // settle drops dependents that were caught in an ordinary deletion. Between an owner's going and
 // the garbage collector's turn, every dependent dangles; only one that stays so is at fault.
 func (l *loader) settle(ctx context.Context) {
-	if !l.Source.Info().Live {
+	if !l.Source.Info().Live || l.Query.Past {
 		return
 	}
 	l.excuseNewKinds(ctx)

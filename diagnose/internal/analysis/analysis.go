@@ -34,6 +34,7 @@ type Options struct {
 	Ignore     []Rule
 	StuckAfter time.Duration
 	Logs       iter.Seq2[string, io.Reader]
+	AuditLogs  iter.Seq2[string, io.Reader]
 	NoPodLogs  bool
 
 	// The rest describes the controller. Subject and Wiring are nil if they are not known.
@@ -66,6 +67,7 @@ type Pass struct {
 // Facts is what a report says besides findings and gaps.
 type Facts struct {
 	Logs        int
+	AuditEvents int
 	Terminating []Object
 	Enforcement access.Enforcement
 	Statuses    []Status

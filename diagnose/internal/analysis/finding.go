@@ -3,6 +3,7 @@ package analysis
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
@@ -16,6 +17,8 @@ type Finding struct {
 	Severity Severity // empty for the rule's own
 	Place
 	Count int
+	// Time is when it happened, if it is an event.
+	Time  time.Time
 	Basis Basis
 	// SeenIn names the evidence that is not in a file, such as a condition.
 	SeenIn string
@@ -39,6 +42,15 @@ func (f Finding) AtMost(limit Severity) Finding {
 	}
 	return f
 }
+
+// Settled returns f with its severity filled in.
+func (f Finding) Settled() Finding {
+	f.Severity = f.severity()
+	return f
+}
+
+// Worse reports whether f is more severe than other.
+func (f Finding) Worse(other Finding) bool { return f.rank() < other.rank() }
 
 func (f Finding) severity() Severity { return cmp.Or(f.Severity, Pages()[f.Rule].Severity) }
 

@@ -102,6 +102,11 @@ func (r *Reader) Get(ctx context.Context, need Need, key source.Key, depth objec
 	return o, err
 }
 
+// Again reads an object afresh each time. A failure is the caller's to account for.
+func (r *Reader) Again(ctx context.Context, key source.Key, depth object.Depth) (*object.Object, error) {
+	return r.src.Get(ctx, key, depth)
+}
+
 // Stored reads an object's metadata as the server holds it, without any manifest that is laid over it.
 func (r *Reader) Stored(ctx context.Context, need Need, key source.Key) (*object.Object, error) {
 	stored := r.src.Info().Stored

@@ -60,6 +60,13 @@ func (r *Results) Findings() []Finding {
 		}
 		findings[i] = f
 	}
+	orphans := map[Object]bool{}
+	for _, f := range findings {
+		if f.Rule == Orphaned {
+			orphans[f.Object] = true
+		}
+	}
+	findings = slices.DeleteFunc(findings, func(f Finding) bool { return f.Rule == NoOwner && orphans[f.Object] }) // The other says why.
 	slices.SortStableFunc(findings, func(a, b Finding) int {
 		return cmp.Or(a.rank()-b.rank(), cmp.Compare(a.Rule, b.Rule), CompareObjects(a.Object, b.Object))
 	})

@@ -54,6 +54,8 @@ const (
 	UpdatesFiltered     Rule = "updates-filtered"
 	FinalizerNotRemoved Rule = "finalizer-not-removed"
 	ReconcileLoop       Rule = "reconcile-loop"
+	WritersConflict     Rule = "writers-conflict"
+	ObjectDeleted       Rule = "object-deleted"
 	Orphaned            Rule = "orphaned"
 	NoOwner             Rule = "no-owner"
 )

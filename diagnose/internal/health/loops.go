@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/history"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logs"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logscan"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/workload"
@@ -22,7 +23,7 @@ const secondLook = 3 * time.Second
 // checkLoop reports a run of reconciles that is still going on. A rollout also gives a run, which ends.
 func (e *exam) checkLoop(ctx context.Context) []analysis.Finding {
 	log, loop := e.loopIn(e.logs)
-	if log == nil {
+	if log == nil || history.Unsettled(e.Pass) { // A watch has then shown what is written.
 		return nil
 	}
 	if log.Where != "" && loop.Span < 5*time.Minute && e.rollingOut(ctx) {

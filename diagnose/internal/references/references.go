@@ -32,7 +32,9 @@ func run(_ context.Context, p *analysis.Pass) error {
 		}
 	}
 	for _, event := range p.Graph.NamespaceEvents {
-		p.Report(fromEvent(event))
+		if !slices.ContainsFunc(p.Graph.Absent, func(a graph.Absent) bool { return a.Name == event.Object.Name }) { // That one gets object-deleted.
+			p.Report(fromEvent(event))
+		}
 	}
 	return nil
 }

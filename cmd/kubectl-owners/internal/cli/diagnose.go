@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
@@ -26,6 +27,7 @@ type diagnoseFlags struct {
 	controller controllerFlags
 	noPodLogs  bool
 	logs       []string
+	auditLogs  []string
 	stuckAfter time.Duration
 }
 
@@ -40,8 +42,8 @@ For a custom resource, it reads the status and the Events, finds the controller,
 checks that it runs and has its permissions, and reads its Pods' logs. It also
 reports each broken owner reference, and what blocks a deletion.
 
-With no target, every object in the namespace is checked. With --logs and no
-target, only what the log points to is checked.`,
+With no target, every object in the namespace is checked. With --logs or
+--audit-log and no target, only what the log points to is checked.`,
 		Example: `  # One object, with its controller, its owners and its dependents
   kubectl owners diagnose database/orders -n shop
 
@@ -56,6 +58,9 @@ target, only what the log points to is checked.`,
   kubectl logs deploy/operator -n shop |
     kubectl owners diagnose --logs - --serviceaccount shop:operator
 
+  # Who deleted it?
+  kubectl owners diagnose secret/tls -n shop --audit-log audit.log
+
   # Files only, with no cluster
   kubectl owners diagnose --local -R -f must-gather/`,
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd.Context(), a, args) },
@@ -68,12 +73,22 @@ target, only what the log points to is checked.`,
 	addIgnore(cmd, &f.ignore)
 	f.controller.add(cmd)
 	cmd.Flags().StringArrayVar(&f.logs, "logs", nil, "A log to diagnose, a dump with Pod logs in it, or - for standard input; can be repeated")
+	cmd.Flags().StringArrayVar(&f.auditLogs, "audit-log", nil, "The API server's audit log, a folder or an archive of them, or - for standard input; can be repeated")
 	cmd.Flags().DurationVar(&f.stuckAfter, "stuck-after", 5*time.Minute, "How long a deletion or a reconcile may take before it is an error")
 	addNoPodLogs(cmd, &f.noPodLogs)
 	return cmd
 }
 
 func (f *diagnoseFlags) run(ctx context.Context, a *app, args []string) error {
+	if f.auditLogs != nil { // A shell's wildcard gives the flag only the first of its files.
+		args = slices.DeleteFunc(slices.Clone(args), func(arg string) bool {
+			info, err := os.Stat(arg)
+			if err == nil && !info.IsDir() {
+				f.auditLogs = append(f.auditLogs, arg)
+			}
+			return err == nil && !info.IsDir()
+		})
+	}
 	targets, err := parseTargets(args)
 	if err != nil {
 		return err
@@ -93,13 +108,16 @@ func (f *diagnoseFlags) run(ctx context.Context, a *app, args []string) error {
 	if f.logs != nil {
 		opts.Logs = dump.Logs(f.logs, a.In)
 	}
+	if f.auditLogs != nil {
+		opts.AuditLogs = dump.Logs(f.auditLogs, a.In)
+	}
 	in, err := f.input.open(ctx, a, f.controller.depth())
 	if err != nil {
 		return err
 	}
 	q := in.query
-	q.Symptoms = true
-	q.Targets, q.Selector, q.Direction, q.NoSweep = targets, selector, direction(f.direction), q.NoSweep || f.logs != nil && !f.controller.describesInside()
+	q.Symptoms, q.AllowAbsent = true, true
+	q.Targets, q.Selector, q.Direction, q.NoSweep = targets, selector, direction(f.direction), q.NoSweep || (f.logs != nil || f.auditLogs != nil) && !f.controller.describesInside()
 	if len(targets) == 0 && selector == nil {
 		q.Objects = in.manifests
 		logsOnly := q.NoSweep && len(q.Objects) == 0 && f.logs != nil
@@ -117,7 +135,7 @@ func (f *diagnoseFlags) run(ctx context.Context, a *app, args []string) error {
 	if err := f.controller.checkTypes(g.Catalog); err != nil {
 		return err
 	}
-	scanning := a.startProgress("diagnosing", spinnerFor(append(f.logs, "")...))
+	scanning := a.startProgress("diagnosing", spinnerFor(slices.Concat(f.logs, f.auditLogs, []string{""})...))
 	report, err := diagnose.Run(ctx, public(g), opts)
 	scanning.stop()
 	if err != nil {
@@ -132,7 +150,9 @@ func (f *diagnoseFlags) check() error {
 		return errors.New("--stuck-after must not be negative")
 	case slices.Contains(f.logs, "-") && slices.Contains(f.input.files, "-"):
 		return errors.New("--logs and -f cannot both read standard input")
-	case f.logs == nil:
+	case slices.Contains(f.auditLogs, "-") && slices.Contains(slices.Concat(f.logs, f.input.files), "-"):
+		return errors.New("--audit-log and another flag cannot both read standard input")
+	case f.logs == nil && f.auditLogs == nil:
 		return cmp.Or(checkIgnored(f.ignore), f.input.needFiles())
 	}
 	return checkIgnored(f.ignore)

@@ -36,18 +36,24 @@ type inputFlags struct {
 	flags *pflag.FlagSet
 }
 
-func (f *inputFlags) add(a *app, cmd *cobra.Command) {
+// addScope adds the flags that need no files.
+func (f *inputFlags) addScope(a *app, cmd *cobra.Command) {
 	a.inputs[cmd] = f
 	flags := cmd.Flags()
 	f.flags = flags
+	flags.BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "Look in all namespaces")
+	flags.StringSliceVar(&f.filter.Resources, "resources", nil, "List only these types; takes globs, and ! to exclude")
+	flags.StringSliceVar(&f.filter.Groups, "api-groups", nil, "List only these API groups (core for the group with no name); takes globs, and ! to exclude")
+}
+
+func (f *inputFlags) add(a *app, cmd *cobra.Command) {
+	f.addScope(a, cmd)
+	flags := cmd.Flags()
 	flags.StringSliceVarP(&f.files, "filename", "f", nil, "Manifests or dumps: a file, a folder or - for standard input. Read as if applied to the cluster, unless --local")
 	flags.BoolVarP(&f.recursive, "recursive", "R", false, "Also read the folders inside those of -f")
 	flags.BoolVar(&f.local, "local", false, "Use only the files; read no kubeconfig and contact no cluster")
 	flags.BoolVar(&f.assumeComplete, "assume-complete", false, "With --local: what is not in the files does not exist")
-	flags.BoolVarP(&f.allNamespaces, "all-namespaces", "A", false, "Look in all namespaces")
 	flags.IntVar(&f.chunkSize, "chunk-size", cluster.DefaultChunkSize, "Most objects to ask for in one request; 0 for no limit. Before Kubernetes 1.31, the default is 500")
-	flags.StringSliceVar(&f.filter.Resources, "resources", nil, "List only these types; takes globs, and ! to exclude")
-	flags.StringSliceVar(&f.filter.Groups, "api-groups", nil, "List only these API groups (core for the group with no name); takes globs, and ! to exclude")
 }
 
 // input is a source that is ready to read.

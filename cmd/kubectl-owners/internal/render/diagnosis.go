@@ -12,16 +12,21 @@ import (
 func Diagnosis(w io.Writer, r *diagnose.Report, style Style) error {
 	p := newPage(w, style)
 	var looked []string
-	if r.Checked.Objects > 0 || r.Checked.Logs == 0 {
+	if r.Checked.Objects > 0 || r.Checked.Logs+r.Checked.AuditEvents == 0 {
 		looked = []string{text.Count(r.Checked.Objects, "object"), text.Count(r.Checked.References, "owner reference")}
 	}
 	if r.Checked.Logs > 0 {
 		looked = append(looked, text.Count(r.Checked.Logs, "log"))
 	}
+	if r.Checked.AuditEvents > 0 {
+		looked = append(looked, text.Count(r.Checked.AuditEvents, "audit event"))
+	}
 	groups := p.fold(r.Findings)
 	switch quiet := len(r.Findings)+len(r.Unchecked) == 0; {
 	case quiet && r.Checked == diagnose.Checked{}:
 		p.wrap(nil, yellow("No objects were found to check."))
+	case len(r.Findings) == 0 && r.Checked.Objects == 0 && r.Checked.AuditEvents > 0 && !quiet:
+		p.wrap(nil, yellow("No cause was found in "+looked[0]+", but they do not show everything."))
 	case len(r.Findings) == 0 && r.Checked == diagnose.Checked{}:
 		p.wrap(nil, yellow("No object was checked, and not everything could be read."))
 	case quiet && r.Checked.Objects == 0:
@@ -60,7 +65,9 @@ func (p *page) verdict(r *diagnose.Report, groups []group, looked string) {
 		}
 	case len(groups) > 0 && groups[0][0].Basis != "resolved" && groups[0][0].Rule != "no-owner":
 		p.wrap(nil, yellow(text.Sentence(groups[0][0].Summary+": "+firstSentence(groups[0][0].Message))))
-		p.wrap(nil, plain("That is not yet an error, because it is younger than --stuck-after."))
+		if groups[0][0].Rule != "object-deleted" {
+			p.wrap(nil, plain("That is not yet an error, because it is younger than --stuck-after."))
+		}
 	case len(r.Unchecked) > 0:
 		p.wrap(nil, yellow("No problems found "+looked+", but not everything could be checked."))
 	case len(r.Findings) > 0:

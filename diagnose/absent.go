@@ -16,8 +16,6 @@ func (run *run) explainAbsent(ctx context.Context) error {
 	for _, absent := range run.Graph.Absent {
 		if run.AuditLogs != nil {
 			continue
-		} else if absent.Served == nil {
-			return absent.Err
 		}
 		traces := history.Vanished(ctx, run.Pass, absent)
 		before := len(run.results.Findings())

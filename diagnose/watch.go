@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
@@ -70,7 +69,7 @@ func (run *run) plan(ctx context.Context, targets []ownergraph.Target) (plan his
 	}
 	var all []source.Selection
 	for _, t := range catalog.Types {
-		if t.Collected && q.Filter.Allows(t) && (t.Namespaced || q.Namespace == "") && !slices.ContainsFunc(plan.Selections, func(s source.Selection) bool { return s.Type == t }) {
+		if t.Collected && q.Filter.Allows(t) && (t.Namespaced || q.Namespace == "") {
 			all = append(all, source.Selection{Type: t, Namespace: q.Namespace})
 		}
 	}

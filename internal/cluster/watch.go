@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -190,7 +191,15 @@ func (st *stream) follow(ctx context.Context, version string, changed func(sourc
 		st.mark(true)
 		c := source.Change{Op: ops[event.Type], IsLock: partial.Annotations[leaderRecord] != "", At: time.Now()}
 		c.Object, c.Managers = object.FromMeta(&partial.ObjectMeta)
-		c.Type = st.selection.Type
+		if c.Type = st.selection.Type; c.Type.GroupKind == kinds.Secret {
+			c.Marks = map[string]string{}
+			for field, marks := range map[string]map[string]string{"labels": partial.Labels, "annotations": partial.Annotations} {
+				for key, value := range marks {
+					c.Marks["metadata."+field+"."+key] = value
+				}
+			}
+			delete(c.Marks, "metadata.annotations."+corev1.LastAppliedConfigAnnotation) // It holds the data.
+		}
 		changed(c)
 	}
 	return cmp.Or(ctx.Err(), errors.New("the watch ended"))

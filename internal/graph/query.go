@@ -31,7 +31,6 @@ type Target struct{ Type, Name string }
 // Absent is a named target that was not found.
 type Absent struct {
 	Target
-	// Served is its type, or nil if that is not known.
 	Served *kinds.Type
 	// Err says so, for a caller that learns no more.
 	Err error
@@ -62,6 +61,8 @@ type Query struct {
 	Past bool
 	// AllowAbsent puts a named target that does not exist into Graph.Absent, where it would be an error.
 	AllowAbsent bool
+	// AllowUnknown passes over the types and the namespace that files know nothing of, as an audit log may.
+	AllowUnknown bool
 	// Foresee, if set, is told of some of the targets' owners and dependents while lists are still
 	// on their way, so that the caller can start to read them. It may be told twice.
 	Foresee func(*object.Object)
@@ -93,8 +94,7 @@ func (l *loader) findTargets(ctx context.Context) ([]*object.Object, error) {
 	}
 	for _, target := range q.Targets {
 		types, err := l.Catalog.ParseList(target.Type)
-		if err != nil && q.AllowAbsent && target.Name != "" && !l.Source.Info().Live { // An audit log may know the type.
-			l.Absent = append(l.Absent, Absent{Target: target, Err: err})
+		if err != nil && q.AllowUnknown {
 			continue
 		} else if err != nil {
 			return nil, err
@@ -118,6 +118,7 @@ func (l *loader) findTargets(ctx context.Context) ([]*object.Object, error) {
 			}
 			l.noteDeleted(ctx, s)
 			l.Absent = append(l.Absent, Absent{Target{s.Type.Arg(), s.Name}, s.Type, l.notFound(ctx, s)})
+		case notInFiles && q.AllowUnknown:
 		case s.Name != "" && a.err != nil && !apierrors.IsForbidden(a.err):
 			return nil, fmt.Errorf("reading %s %q: %w", s.Type, s.Name, a.err)
 		case a.err != nil:
@@ -125,7 +126,7 @@ func (l *loader) findTargets(ctx context.Context) ([]*object.Object, error) {
 		}
 		found = append(found, a.Objects...)
 	}
-	if len(found)+len(l.Absent) == 0 && slices.ContainsFunc(selections, func(s source.Selection) bool { return s.Type.Namespaced }) {
+	if len(found)+len(l.Absent) == 0 && !q.AllowUnknown && slices.ContainsFunc(selections, func(s source.Selection) bool { return s.Type.Namespaced }) {
 		_, err := l.namespace(ctx)
 		return nil, err
 	}

@@ -26,6 +26,8 @@ type Change struct {
 	// Object is as it then was.
 	*object.Object
 	Managers []object.Manager
+	// Marks has the labels and the annotations of a Secret, by their paths. Their values are never printed.
+	Marks map[string]string
 	// IsLock is whether it is a record of leader election.
 	IsLock bool
 	// At is when the change was seen, by this machine's clock.

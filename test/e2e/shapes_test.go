@@ -297,7 +297,8 @@ func TestShapes(t *testing.T) {
 		})
 		r := c.Report(t, "diagnose -n copies").Expect(t, 0, "owner-cross-namespace ConfigMap/copy (warning)")
 		lab.Says(t, r.Findings[0].Message, "ConfigMap/source")
-		lab.Says(t, c.Run(t, "diagnose cm/copy -n copies").Stderr, "not found", "its owner ConfigMap/source was in another namespace")
+		gone := c.Report(t, "diagnose cm/copy -n copies").Expect(t, 1, "object-deleted ConfigMap/copy")
+		lab.Says(t, gone.Findings[0].Message, "its owner ConfigMap/source was in another namespace")
 	})
 }
 

@@ -68,7 +68,8 @@ func (e *Event) Controller() string {
 	if name, ok := strings.CutPrefix(e.User.Name, "system:serviceaccount:kube-system:"); ok && (strings.HasPrefix(e.Agent, "kube-controller-manager") || name == GarbageCollector) {
 		return name
 	}
-	if e.User.Name == "system:kube-controller-manager" { // Without an account for each controller, only the agent tells.
+	// Without an account for each controller, only the agent tells.
+	if e.User.Name == "system:kube-controller-manager" || strings.HasPrefix(e.Agent, "kube-controller-manager/") || strings.HasSuffix(e.Agent, "/"+GarbageCollector) {
 		return e.Agent[strings.LastIndexAny(e.Agent, "/:")+1:]
 	}
 	return ""

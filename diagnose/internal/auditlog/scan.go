@@ -223,7 +223,7 @@ func (s *Scanner) skips(line []byte) bool {
 	_, ref, _ := bytes.Cut(head, []byte(`"objectRef":{`))
 	verb, resource := string(value(head, `"verb":"`)), string(value(ref, `"resource":"`))
 	routine := verb == "get" || verb == "list" || verb != "delete" && (resource == "leases" || resource == "events" || resource == "tokenreviews" || resource == "subjectaccessreviews")
-	if !routine || len(head) < len(line) && !bytes.Contains(ref, []byte(`"code":`)) || bytes.Contains(ref, []byte(`"code":403`)) || verb == "get" && bytes.Contains(head, []byte(GarbageCollector)) {
+	if !routine || len(head) < len(line) && !bytes.Contains(ref, []byte(`"code":`)) || bytes.Contains(ref, []byte(`"code":403`)) || verb != "list" && bytes.Contains(head, []byte(GarbageCollector)) {
 		return false
 	}
 	name := value(ref, `"name":"`)

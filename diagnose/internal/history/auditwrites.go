@@ -202,13 +202,14 @@ func (a *audit) reportWrites() {
 			f = rivalsFinding(o, s.runs[0], s.runs[rival], s.fields, true)
 		default:
 			if f = loopFinding(o, s.runs[0], s.fields, true); len(s.fields.paths) == 0 {
-				f.Message += ". The log does not show that any field changed"
+				f.Message += ". The log does not show which fields changed"
 			}
 		}
 		f.File, f.Line, f.Message = s.file, s.line, f.Message+". The last write was at "+clock(f.Time)
 		if t := a.asked(n); t != nil {
 			t.explained = t.explained || !t.absent || !a.Read.Info().Live
 		}
+		analysis.Cache[unsettled](a.Pass)[struct{}{}] = Unsettled(a.Pass) || f.Severity == ""
 		a.Report(f)
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/deletion"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logs"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/references"
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
@@ -105,6 +106,9 @@ func (a *audit) judgeDeletion(ctx context.Context, r *request) {
 	}
 	f := a.newFinding(r.name, r)
 	f.Object.UID, f.Message = life.uid, r.told("it")
+	if !asked {
+		f.Cause = r.user + " " + r.Resource
+	}
 	switch {
 	case r.byCollector():
 		f = a.explainCollected(ctx, f, r, life, asked)
@@ -115,7 +119,7 @@ func (a *audit) judgeDeletion(ctx context.Context, r *request) {
 		loop.Message += " by " + life.created.sender()
 		a.noteLoop(r.name, loop, r.file, r.line)
 	}
-	if f.Severity == "" && !asked && (r.controller != "" || len(a.targets) > 0 && a.Graph.Query.Named()) {
+	if f.Severity == "" && !asked && (r.controller != "" && len(a.targets) == 0 || a.Graph.Query.Named()) {
 		return
 	}
 	followers := a.followers(r)
@@ -171,16 +175,36 @@ func (a *audit) isNamed(n name, ref *object.Ref) bool {
 	return n.name == ref.Name && (a.object(n).Kind == ref.Kind || strings.HasPrefix(n.Resource, strings.TrimSuffix(strings.ToLower(ref.Kind), "y")))
 }
 
+// likelyOwner rates a deleted object as the owner of another, by their names and types. 0 is not at all.
+func likelyOwner(owner, dependent *request) (fit int) {
+	makesObjects := !kinds.Builtin().HasGroup(owner.Group) || owner.Group == "apps" || owner.Group == "batch"
+	switch named := strings.HasPrefix(dependent.name.name, owner.name.name); {
+	case owner.act != deleted || owner.name == dependent.name || owner.user == "system:apiserver" || strings.HasPrefix(owner.user, "system:node:"):
+		return 0
+	case named && makesObjects && (!owner.byCollector() || dependent.Resource == "pods" || dependent.Resource == "replicasets" || dependent.Resource == "jobs"):
+		return 10 + len(owner.name.name)*2 + btoi(owner.byCollector()) // The longest name is the nearest owner.
+	case owner.byCollector() || dependent.Resource == "pods" && owner.Group == "apps":
+		return 0
+	case makesObjects:
+		return 3 + btoi(owner.namespace != "")
+	case owner.namespace != "" && owner.Resource != "pods" && owner.controller == "":
+		return 1 + btoi(named)
+	}
+	return 0
+}
+
+func btoi(b bool) int { return map[bool]int{true: 1}[b] }
+
 // ownerDeletion returns the deletion that led to a request of the garbage collector, or nil. sure is whether a reference shows that.
 func (a *audit) ownerDeletion(r *request, life life) (cause *request, sure bool) {
 	if !life.hasRefs {
+		best := 0
 		for _, earlier := range a.before(r, cascade) {
-			if earlier.act == deleted && !earlier.byCollector() && !strings.HasPrefix(earlier.user, "system:node:") && earlier.Resource != "pods" && earlier.name != r.name &&
-				(life.created == nil || earlier.at.After(life.created.at)) {
-				return earlier, false
+			if fit := likelyOwner(earlier, r); fit > best && (life.created == nil || earlier.at.After(life.created.at)) {
+				cause, best = earlier, fit
 			}
 		}
-		return nil, false
+		return cause, false
 	}
 	for _, ref := range life.refs {
 		for _, earlier := range slices.Concat(a.byUID[ref.UID], a.before(r, memory)) {
@@ -227,6 +251,11 @@ func (a *audit) explainCollected(ctx context.Context, f analysis.Finding, r *req
 		f.Severity, f.Message, f.Remedies, f.Cause = analysis.Error, lost.Message+". "+when, lost.Remedies, lost.Cause
 		return f
 	}
+	if slices.ContainsFunc(a.byName[name{namespace: r.namespace, name: r.name.name}], func(event *request) bool { return event.at.Sub(r.at).Abs() < cascade }) {
+		f.Severity, f.Cause, f.Remedies = analysis.Error, "cross "+r.Resource, []analysis.Remedy{references.UseFinalizer}
+		f.Message = "its owner was in another namespace. The garbage collector sent an Event about it, which it does for no other reason. " + when
+		return f
+	}
 	if cause == nil && life.hasRefs && asked {
 		if found, ok := a.ownerNow(ctx, f, r, life); ok {
 			found.Message += ". " + when
@@ -235,8 +264,10 @@ func (a *audit) explainCollected(ctx context.Context, f analysis.Finding, r *req
 	}
 	switch young := life.created != nil && r.at.Sub(life.created.at) < soon; {
 	case cause != nil && sure:
+		f.Cause = a.chain(cause, true)
 		f.Message = a.chain(cause, true) + ". The garbage collector followed " + lasted(r.at.Sub(cause.at)) + " later"
 	case cause != nil:
+		f.Cause = a.chain(cause, false)
 		f.Basis, f.Message = analysis.Inferred, a.chain(cause, false)+". The garbage collector followed "+lasted(r.at.Sub(cause.at))+" later, so that was probably its owner, or an owner above it"
 	case young && (asked || r.Resource != "pods"):
 		f.Severity, f.Basis, f.Cause = analysis.Warning, analysis.Inferred, "young "+r.Resource
@@ -329,7 +360,9 @@ func (a *audit) followers(root *request) string {
 func (a *audit) judgeOrphan(r *request) {
 	life, t := a.lifeBefore(r.name, r), a.asked(r.name)
 	cause, sure := a.ownerDeletion(r, life)
-	if cause == nil || len(r.refs) > 0 || t != nil && t.node != nil && len(t.node.Refs) > 0 || !cause.orphans() && (cause.hasOptions || t == nil) {
+	// The garbage collector ends an orphaning by taking its finalizer from the owner.
+	released := cause != nil && slices.ContainsFunc(a.byName[cause.name], func(later *request) bool { return later.act == stripped && later.at.After(r.at) })
+	if cause == nil || life.deleted != nil || len(r.refs) > 0 || t != nil && t.node != nil && len(t.node.Refs) > 0 || !cause.orphans() && (cause.hasOptions || !released) {
 		return
 	}
 	o := a.object(r.name)

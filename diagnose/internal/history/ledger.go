@@ -62,6 +62,9 @@ func (a *audit) noteRequest(e *auditlog.Event, n name, body *auditlog.Body) {
 	r := request{act: saw, at: e.Time, controller: e.Controller()}
 	byCollector := r.controller == auditlog.GarbageCollector
 	switch sub := e.Object.Subresource; {
+	case byCollector && n.Resource == "events" && e.Verb == "create": // It is kept under the name of its object, with no type.
+		n = name{namespace: n.namespace, name: n.name[:max(strings.LastIndex(n.name, "."), 0)]}
+		body = nil
 	case isChatty(n.Group, n.Resource) && a.asked(n) == nil || strings.HasSuffix(n.Resource, "reviews"):
 		return
 	case sub == "eviction" && e.Verb == "create":

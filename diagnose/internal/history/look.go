@@ -17,7 +17,7 @@ var SecondLook = &analysis.Analyzer{Name: "second look", Rules: []analysis.Rule{
 
 type unsettled map[struct{}]bool
 
-// Unsettled reports whether the second look has found a loop or a conflict.
+// Unsettled reports whether a second look or an audit log has shown a loop or a conflict.
 func Unsettled(p *analysis.Pass) bool { return analysis.Cache[unsettled](p)[struct{}{}] }
 
 func lookAgain(ctx context.Context, p *analysis.Pass) error {

@@ -41,19 +41,22 @@ func who(writer string, isUser bool) string {
 	case isUser:
 		return access.Subject{User: text.Clip(writer)}.String()
 	}
-	return "the field manager " + text.Clip(writer)
+	return fmt.Sprintf("the field manager %q", text.Clip(writer))
 }
 
 // isProgress reports whether a run only follows work that is going on.
 func isProgress(r run, c change) bool {
 	if len(c.paths) > 0 {
-		return c.progress
+		return c.progress && (r.status || !slices.ContainsFunc(c.paths, func(path string) bool { return !strings.HasPrefix(path, "status.") }))
 	}
 	return (r.status || r.writer == "") && r.busy > 0 && r.span() < longRollout
 }
 
 func loopFinding(o analysis.Object, r run, c change, byUser bool) analysis.Finding {
 	what := map[bool]string{true: "its status", false: "it"}[r.status]
+	if own := slices.DeleteFunc(slices.Clone(c.paths), func(path string) bool { return strings.HasPrefix(path, "status.") != r.status }); len(own) > 0 {
+		c.paths = own // The rest is another writer's answer.
+	}
 	f := analysis.Finding{
 		Rule: analysis.ReconcileLoop, Place: analysis.Place{Object: o}, Key: logs.Key(o), Time: r.last, Cause: fmt.Sprint(o.Kind, r.writer, c.paths),
 		Summary: o.String() + " is rewritten without end", Remedies: []analysis.Remedy{logs.StopTheLoop},
@@ -74,9 +77,9 @@ func settle(fields string) []analysis.Remedy {
 func conflictFinding(o analysis.Object, t takeover, isFight bool, accounts map[string]string) analysis.Finding {
 	name := func(manager string) string {
 		if account := accounts[manager]; account != "" {
-			return fmt.Sprintf("%s (%s)", text.Clip(manager), who(account, true))
+			return fmt.Sprintf("%q (%s)", text.Clip(manager), who(account, true))
 		}
-		return text.Clip(manager)
+		return fmt.Sprintf("%q", text.Clip(manager))
 	}
 	pair := []string{t.from, t.by}
 	slices.Sort(pair)
@@ -107,7 +110,7 @@ func conflictFinding(o analysis.Object, t takeover, isFight bool, accounts map[s
 
 // rivalsFinding is for two loops at once, where no field manager shows whose field it is.
 func rivalsFinding(o analysis.Object, a, b run, c change, byUser bool) analysis.Finding {
-	fields := cmp.Or(fieldList(c.paths), "the field that they differ on")
+	fields := cmp.Or(fieldList(c.paths), "the field")
 	f := analysis.Finding{
 		Rule: analysis.WritersConflict, Place: analysis.Place{Object: o}, Key: logs.Key(o), Time: a.last, Basis: analysis.Inferred, Cause: fmt.Sprint(o.Kind, a.writer, b.writer),
 		Summary: "two writers keep undoing each other in " + o.String(), Remedies: settle(fields),

@@ -66,6 +66,18 @@ type followed struct {
 	fields   *change
 	sampled  time.Time
 	reported bool
+	// marks and marked are the labels and annotations of a Secret in a run, and those that changed.
+	marks  map[string]string
+	marked change
+}
+
+func (o *followed) compareMarks(marks map[string]string) {
+	for _, path := range slices.Sorted(maps.Keys(marks)) {
+		if o.marks != nil && o.marks[path] != marks[path] {
+			o.marked.note(path, 0)
+		}
+	}
+	o.marks = marks
 }
 
 // sample is the answer to a look at a looping object.
@@ -128,7 +140,11 @@ func (m *monitor) take(ctx context.Context, c source.Change) {
 		m.edited[c.Namespace] = c.At
 	}
 	w.edited = c.At.Sub(m.edited[c.Namespace]) < longestPause
-	if r := o.add(w); m.covers(c) {
+	r := o.add(w)
+	if r != nil && r.count > 2 && c.Type.GroupKind == kinds.Secret {
+		o.compareMarks(c.Marks)
+	}
+	if m.covers(c) {
 		m.judge(ctx, c.Object, o, r)
 	}
 }
@@ -159,8 +175,12 @@ func (m *monitor) compareVersions(ctx context.Context, o *object.Object) (fields
 	const pause, enough, most = 150 * time.Millisecond, 3, 10
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*pause*most)
 	defer cancel()
+	if o.Type.GroupKind == kinds.Secret {
+		time.Sleep(slowest) // It shows whether the run goes on.
+		return fields
+	}
 	var before map[string]any
-	for reads, differences := 0, 0; reads < most && differences < enough && o.Type.GroupKind != kinds.Secret; reads++ {
+	for reads, differences := 0, 0; reads < most && differences < enough; reads++ {
 		whole, err := m.pass.Read.Again(ctx, source.KeyOf(o), object.Full)
 		if err != nil {
 			break
@@ -188,9 +208,13 @@ func (m *monitor) conclude(s sample, watching bool) {
 		return
 	}
 	i := slices.IndexFunc(o.runs, func(r run) bool { return r.first.Equal(s.run.first) })
-	if _, isFight := o.conflict(); i < 0 || isFight || isProgress(o.runs[i], s.fields) || watching && o.runs[i].count == s.run.count || !watching && s.fields.paths == nil && s.object.Type.GroupKind != kinds.Secret && s.run.count < 2*fastWrites {
+	if _, isFight := o.conflict(); i < 0 || isFight || isProgress(o.runs[i], s.fields) {
 		return
 	}
+	if goesOn := o.runs[i].count > s.run.count || s.fields.paths != nil; !goesOn && (watching || s.object.Type.GroupKind != kinds.Secret) {
+		return
+	}
+	s.fields.paths = append(s.fields.paths, o.marked.paths...)
 	o.fields, o.reported = &s.fields, true
 	m.record(loopFinding(analysis.ObjectOf(s.object), o.runs[i], s.fields, false))
 }

@@ -54,7 +54,7 @@ func newRefusals() refusals {
 func (a *audit) noteAnswer(e *auditlog.Event, n name) {
 	const forbidden, invalid, mostWatched = 403, 422, 50
 	user := e.Actor()
-	if !strings.HasPrefix(user, "system:serviceaccount:") {
+	if !strings.HasPrefix(user, "system:serviceaccount:") || e.Query("dryRun") != "" || strings.HasSuffix(n.Resource, "reviews") { // Those only ask.
 		return
 	}
 	key := attempt{user, e.Verb, e.Object.Subresource, n.namespace, n.GroupResource}
@@ -81,7 +81,7 @@ func (a *audit) noteAnswer(e *auditlog.Event, n name) {
 // concerns reports whether a refusal may be what is wrong with a target.
 func (a *audit) concerns(key attempt, r *refusal) bool {
 	n := name{key.GroupResource, key.namespace, r.name}
-	if len(a.targets) == 0 || a.covers(n) {
+	if a.covers(n) || len(a.targets) == 0 && strings.HasPrefix(key.user, "system:serviceaccount:"+a.Graph.Query.Namespace+":") {
 		return true
 	}
 	return slices.ContainsFunc(a.targets, func(t *target) bool {

@@ -117,7 +117,13 @@ func (t *trail) writerOf(managers []object.Manager) (writer object.Manager) {
 		writer = slices.MaxFunc(managers, func(a, b object.Manager) int { return rank(a) - rank(b) })
 	}
 	if rank(writer) < 3 && slices.ContainsFunc(t.managers, func(old object.Manager) bool { return find(managers, old).Fields != old.Fields }) {
-		return object.Manager{} // It only removed fields.
+		// Fields were removed, which need not change the writer's own entry.
+		i := slices.IndexFunc(managers, func(m object.Manager) bool {
+			return m.Time == newest && !isKubernetes(m.Name) && find(t.managers, m).Fields == m.Fields
+		})
+		if writer = (object.Manager{}); i >= 0 {
+			writer = managers[i]
+		}
 	}
 	return writer
 }

@@ -76,6 +76,9 @@ func Vanished(ctx context.Context, p *analysis.Pass, absent graph.Absent) (trace
 		signs = append(signs, fromLog(ctx, p, absent)...)
 	}
 	if traces.Found = signs != nil; traces.Found {
+		if !strings.HasPrefix(signs[0], "an Event of") {
+			signs = slices.Insert(signs, 0, "nothing that is left says why")
+		}
 		for i := 1; i < len(signs); i++ {
 			signs[i] = strings.ToUpper(signs[i][:1]) + signs[i][1:]
 		}

@@ -36,6 +36,13 @@ type Plan struct {
 	enough func(*monitor) bool
 }
 
+// selects reports whether one of the selections has an object. With byName, it must name it.
+func (plan Plan) selects(c source.Change, byName bool) bool {
+	return slices.ContainsFunc(plan.Selections, func(s source.Selection) bool {
+		return s.Type == c.Type && (s.Name == c.Name || s.Name == "" && !byName) && (s.Namespace == "" || s.Namespace == c.Namespace)
+	})
+}
+
 // Watched says what a watch covered.
 type Watched struct {
 	Types, Changes int
@@ -60,11 +67,11 @@ type streams struct {
 	outages []outage
 }
 
-func startStreams(ctx context.Context, watch source.WatchFunc, selections []source.Selection) *streams {
+func startStreams(ctx context.Context, watch source.WatchFunc, plan Plan) *streams {
 	const buffered = 1024
 	s := &streams{changes: make(chan source.Change, buffered), ready: make(chan struct{}), open: map[*kinds.Type]bool{}, failed: map[int]error{}}
 	var starting sync.WaitGroup
-	for i, selection := range selections {
+	for i, selection := range slices.Concat(plan.Selections, plan.Around) {
 		starting.Add(1)
 		s.ended.Go(func() {
 			settled := sync.OnceFunc(starting.Done)
@@ -72,8 +79,12 @@ func startStreams(ctx context.Context, watch source.WatchFunc, selections []sour
 			opened := false
 			err := watch(ctx, selection, source.Watcher{
 				Started: func() { s.locked(func() { s.open[selection.Type], opened = true, true }); settled() },
-				Changed: func(c source.Change) { s.changes <- c },
-				Missed:  func(from, to time.Time) { s.locked(func() { s.missed(selection.Type, from, to) }) },
+				Changed: func(c source.Change) {
+					if i < len(plan.Selections) || !plan.selects(c, true) { // A named object has its own watch, which needs fewer rights.
+						s.changes <- c
+					}
+				},
+				Missed: func(from, to time.Time) { s.locked(func() { s.missed(selection.Type, from, to) }) },
 			})
 			s.locked(func() {
 				if err != nil && ctx.Err() == nil {
@@ -116,7 +127,7 @@ func Watch(ctx context.Context, p *analysis.Pass, plan Plan) Watched {
 	m.aim(plan)
 	watching, stop := context.WithCancel(ctx)
 	defer stop()
-	s := startStreams(watching, p.Read.Info().Watch, slices.Concat(plan.Selections, plan.Around))
+	s := startStreams(watching, p.Read.Info().Watch, plan)
 	ctx = context.WithoutCancel(ctx) // What was seen is judged even after Ctrl-C.
 
 	const slowStart = 5 * time.Second
@@ -183,21 +194,16 @@ func (s *streams) report(p *analysis.Pass, plan Plan) {
 
 // aim sets which objects the monitor reports on: those of the selections, and what is below the named ones.
 func (m *monitor) aim(plan Plan) {
-	selected := func(t *kinds.Type, namespace, name string, mustName bool) bool {
-		return slices.ContainsFunc(plan.Selections, func(s source.Selection) bool {
-			return s.Type == t && (s.Name == name || s.Name == "" && !mustName) && (s.Namespace == "" || s.Namespace == namespace)
-		})
-	}
 	below := map[types.UID]bool{}
 	for _, n := range m.pass.Graph.Scope {
 		below[n.UID] = true
 	}
-	m.named = func(c source.Change) bool { return selected(c.Type, c.Namespace, c.Name, true) }
+	m.named = func(c source.Change) bool { return plan.selects(c, true) }
 	m.covers = func(c source.Change) bool {
 		if len(plan.Around) == 0 {
 			return true
 		}
-		covered := below[c.UID] || selected(c.Type, c.Namespace, c.Name, false) || slices.ContainsFunc(c.Refs, func(ref *object.Ref) bool {
+		covered := below[c.UID] || plan.selects(c, false) || slices.ContainsFunc(c.Refs, func(ref *object.Ref) bool {
 			return below[ref.UID] || slices.ContainsFunc(plan.Selections, func(s source.Selection) bool { return s.Name == ref.Name && s.Type.Kind == ref.Kind })
 		})
 		if covered && c.Op != source.Deleted {

@@ -15,6 +15,7 @@ kind: Policy
 omitStages: [RequestReceived]
 rules:
 - {level: None, users: [system:apiserver]}
+- {level: Metadata, namespaces: [metadata]}
 - {level: RequestResponse}
 `
 
@@ -42,6 +43,12 @@ func (c *Cluster) Requests(t testing.TB, do func()) []Request {
 		}
 	}
 	return requests
+}
+
+// SaveAuditLog writes the log so far to a file, and returns its name. The namespace "metadata" is logged at that level.
+func (c *Cluster) SaveAuditLog(t testing.TB) string {
+	t.Helper()
+	return c.Write(t, fmt.Sprintf("audit-%d.log", markers.Add(1)), c.auditLog(t))
 }
 
 // auditLog returns the log up to a marker request. A request is logged after it is answered.

@@ -31,6 +31,9 @@ import (
 
 // Cluster is etcd and kube-apiserver with RBAC. No controller runs until StartControllers.
 type Cluster struct {
+	serverFlags []string
+	stopServer  func()
+
 	Dir        string
 	Kubeconfig string
 	Config     *rest.Config // an administrator's
@@ -139,7 +142,8 @@ func Start(t testing.TB, opts Options) *Cluster {
 	if opts.Audit {
 		flags = append(flags, "--audit-policy-file="+c.Write(t, "audit.yaml", auditPolicy), "--audit-log-path="+c.path("audit.log"))
 	}
-	c.spawn(t, "kube-apiserver", slices.Concat(flags, opts.Flags)...)
+	c.serverFlags = slices.Concat(flags, opts.Flags)
+	c.stopServer = c.spawn(t, "kube-apiserver", c.serverFlags...)
 
 	c.Config = &rest.Config{Host: "https://" + server, BearerToken: token, QPS: -1, WarningHandler: rest.NoWarnings{}}
 	c.Config.CAFile = c.path("certs/apiserver.crt")
@@ -218,6 +222,15 @@ func (c *Cluster) Write(t testing.TB, name, content string) string {
 	t.Helper()
 	Check(t, os.WriteFile(c.path(name), []byte(content), 0o600))
 	return c.path(name)
+}
+
+// RestartServer kills the API server and starts it again. down runs in between.
+func (c *Cluster) RestartServer(t testing.TB, down func()) {
+	t.Helper()
+	c.stopServer()
+	down()
+	c.stopServer = c.spawn(t, "kube-apiserver", c.serverFlags...)
+	Eventually(t, func() error { return c.Typed.Discovery().RESTClient().Get().AbsPath("/readyz").Do(t.Context()).Error() })
 }
 
 func (c *Cluster) spawn(t testing.TB, name string, args ...string) (stop func()) {

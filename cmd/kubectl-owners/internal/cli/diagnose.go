@@ -116,7 +116,7 @@ func (f *diagnoseFlags) run(ctx context.Context, a *app, args []string) error {
 		return err
 	}
 	q := in.query
-	q.Symptoms, q.AllowAbsent = true, true
+	q.Symptoms, q.AllowAbsent, q.AllowUnknown = true, true, f.input.local && f.auditLogs != nil
 	q.Targets, q.Selector, q.Direction, q.NoSweep = targets, selector, direction(f.direction), q.NoSweep || (f.logs != nil || f.auditLogs != nil) && !f.controller.describesInside()
 	if len(targets) == 0 && selector == nil {
 		q.Objects = in.manifests

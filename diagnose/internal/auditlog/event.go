@@ -102,16 +102,36 @@ type Body struct {
 // Body returns the object in the response, or else the whole one in the request, or nil if the level records neither.
 func (e *Event) Body() *Body {
 	for i, raw := range []jsontext.Value{e.Response, e.Request} {
-		var body Body
-		if len(raw) > 0 && (i == 0 || e.Verb == "create" || e.Verb == "update") && json.Unmarshal(raw, &body, lenient) == nil && body.Meta.Name+body.Meta.GenerateName != "" && body.Kind != "Eviction" {
-			return &body
+		if len(raw) == 0 || i > 0 && e.Verb != "create" && e.Verb != "update" {
+			continue
+		}
+		if body := readBody(raw); body.Meta.Name+body.Meta.GenerateName != "" && body.Kind != "Eviction" {
+			return body
 		}
 	}
 	return nil
 }
 
+// readBody stops after the metadata, which as a rule comes before the bulk of an object.
+func readBody(raw jsontext.Value) *Body {
+	body, decoder := &Body{}, jsontext.NewDecoder(bytes.NewBuffer(raw), lenient)
+	_, err := decoder.ReadToken()
+	for err == nil && decoder.PeekKind() == '"' && (body.Kind == "" || body.Meta.Name == "") {
+		var name jsontext.Value
+		switch name, err = decoder.ReadValue(); string(name) {
+		case `"kind"`:
+			err = json.UnmarshalDecode(decoder, &body.Kind)
+		case `"metadata"`:
+			err = json.UnmarshalDecode(decoder, &body.Meta)
+		default:
+			err = decoder.SkipValue()
+		}
+	}
+	return body
+}
+
 // Deletion returns the UID that a delete was for and its propagation policy. Either is empty if it was not recorded or not given.
-func (e *Event) Deletion() (uid types.UID, policy metav1.DeletionPropagation) {
+func (e *Event) Deletion(body *Body) (uid types.UID, policy metav1.DeletionPropagation) {
 	var options metav1.DeleteOptions
 	_ = json.Unmarshal(e.Request, &options, lenient) // There is none at the Metadata level.
 	uid, policy = e.Status.Details.UID, metav1.DeletionPropagation(e.Query("propagationPolicy"))
@@ -121,7 +141,7 @@ func (e *Event) Deletion() (uid types.UID, policy metav1.DeletionPropagation) {
 	if options.PropagationPolicy != nil {
 		policy = *options.PropagationPolicy
 	}
-	if body := e.Body(); body != nil {
+	if body != nil {
 		if uid = body.Meta.UID; slices.Contains(body.Meta.Finalizers, metav1.FinalizerOrphanDependents) {
 			policy = metav1.DeletePropagationOrphan
 		}

@@ -26,6 +26,8 @@ type Scanner struct {
 	// Names are those of the objects whose reads matter. Of other reads, Visit gets only the
 	// refused ones, the watches and the garbage collector's.
 	Names []string
+	// Namespace, if set, leaves out the changes and the deletions in others.
+	Namespace string
 	// Visit must not keep the event.
 	Visit func(*Event)
 
@@ -56,7 +58,7 @@ var document = regexp.MustCompile(`^\s*(\[\s*[{\[\]]|\{\s*\n|\{\s*"(events|recor
 
 // Scan reads one file. A last line that is cut off is left out.
 func (s *Scanner) Scan(name string, in io.Reader) error {
-	buffered := bufio.NewReaderSize(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), MaxEvent)
+	buffered := bufio.NewReaderSize(transform.NewReader(bufio.NewReaderSize(in, 256<<10), unicode.BOMOverride(transform.Nop)), MaxEvent)
 	const sample = 64 << 10
 	start, err := buffered.Peek(sample)
 	switch {
@@ -220,10 +222,14 @@ func (s *Scanner) skips(line []byte) bool {
 	if string(value(head, `"stage":"`)) == "RequestReceived" {
 		return true
 	}
-	_, ref, _ := bytes.Cut(head, []byte(`"objectRef":{`))
+	who, ref, _ := bytes.Cut(head, []byte(`"objectRef":{`))
 	verb, resource := string(value(head, `"verb":"`)), string(value(ref, `"resource":"`))
 	routine := verb == "get" || verb == "list" || verb != "delete" && (resource == "leases" || resource == "events" || resource == "tokenreviews" || resource == "subjectaccessreviews")
-	if !routine || len(head) < len(line) && !bytes.Contains(ref, []byte(`"code":`)) || bytes.Contains(ref, []byte(`"code":403`)) || verb != "list" && bytes.Contains(head, []byte(GarbageCollector)) {
+	ref, _, _ = bytes.Cut(ref, []byte(`"requestObject"`))
+	if namespace := value(ref, `"namespace":"`); s.Namespace != "" && len(namespace) > 0 && string(namespace) != s.Namespace && verb != "create" && verb != "watch" {
+		return bytes.HasSuffix(bytes.TrimSpace(line), []byte("}"))
+	}
+	if !routine || len(head) < len(line) && !bytes.Contains(ref, []byte(`"code":`)) || bytes.Contains(ref, []byte(`"code":403`)) || verb != "list" && bytes.Contains(who, []byte(GarbageCollector)) {
 		return false
 	}
 	name := value(ref, `"name":"`)

@@ -79,7 +79,7 @@ func runAudit(ctx context.Context, p *analysis.Pass) error {
 
 func (a *audit) aim() {
 	g := a.Graph
-	a.scan = &auditlog.Scanner{}
+	a.scan = &auditlog.Scanner{Namespace: g.Query.Namespace}
 	for _, asked := range g.Query.Targets {
 		t := &target{Target: asked}
 		if served, err := g.Catalog.Parse(asked.Type); err == nil {

@@ -15,7 +15,7 @@ import (
 )
 
 // mostRequests bounds a ledger. When it is full, its older half is judged and dropped.
-const mostRequests = 50_000
+const mostRequests = 30_000
 
 // act is what a request did to an object.
 type act uint8
@@ -43,6 +43,7 @@ type request struct {
 	// policy is empty if none was given, or if hasOptions is false because the level does not record it.
 	policy                        metav1.DeletionPropagation
 	hasOptions, evicts, selective bool
+	linkIsSure                    bool // whether a reference shows which deletion led to this one
 	file                          string
 	line                          int
 }
@@ -51,7 +52,10 @@ type request struct {
 type ledger struct {
 	requests []*request
 	byName   map[name][]*request
-	byUID    map[types.UID][]*request
+	// holder has the first request that shows each UID, and deletedUID its first deletion.
+	holder, deletedUID map[types.UID]*request
+	// took has the deletions that each one led the garbage collector to.
+	took map[*request][]*request
 	// removals are the deletions in each namespace.
 	removals map[string][]*request
 }
@@ -73,7 +77,7 @@ func (a *audit) noteRequest(e *auditlog.Event, n name, body *auditlog.Body) {
 		return
 	case e.Verb == "delete":
 		r.act, r.hasOptions = deleted, len(e.Request)+len(e.Response) > 0
-		r.uid, r.policy = e.Deletion()
+		r.uid, r.policy = e.Deletion(body)
 	case e.Verb == "deletecollection":
 		r.act, r.selective = deletedAll, e.Query("labelSelector")+e.Query("fieldSelector") != ""
 	case e.Verb == "create" || e.Status.Code == 201:
@@ -110,22 +114,28 @@ func (a *audit) noteRequest(e *auditlog.Event, n name, body *auditlog.Body) {
 // judgeRequests reports on the oldest requests, with all of them as evidence, and then drops them.
 func (a *audit) judgeRequests(ctx context.Context, count int) {
 	slices.SortStableFunc(a.requests, func(x, y *request) int { return x.at.Compare(y.at) })
-	a.byName, a.byUID, a.removals = map[name][]*request{}, map[types.UID][]*request{}, map[string][]*request{}
+	a.requests = slices.CompactFunc(a.requests, func(x, y *request) bool { return x.at.Equal(y.at) && x.name == y.name && x.act == y.act }) // Files may overlap.
+	count = min(count, len(a.requests))
+	a.byName, a.removals = map[name][]*request{}, map[string][]*request{}
+	a.holder, a.deletedUID = map[types.UID]*request{}, map[types.UID]*request{}
 	for _, r := range a.requests {
-		if a.byName[r.name] = append(a.byName[r.name], r); r.uid != "" {
-			a.byUID[r.uid] = append(a.byUID[r.uid], r)
+		if a.byName[r.name] = append(a.byName[r.name], r); r.uid != "" && a.holder[r.uid] == nil {
+			a.holder[r.uid] = r
 		}
-		if r.act == deleted || r.act == deletedAll {
+		if r.uid != "" && r.act == deleted && a.deletedUID[r.uid] == nil {
+			a.deletedUID[r.uid] = r
+		}
+		if r.act == deleted && (r.Resource != "pods" || r.controller == "") { // Kubernetes' many deletions of Pods would hide the owners.
 			a.removals[r.namespace] = append(a.removals[r.namespace], r)
 		}
 	}
+	a.link()
 	for _, r := range a.requests[:count] {
 		a.judge(ctx, r)
 	}
 	// What is known of a target's creation is still needed for a later deletion.
 	kept := slices.DeleteFunc(slices.Clone(a.requests[:count]), func(r *request) bool { return a.asked(r.name) == nil || r.act != created && r.act != saw })
-	a.requests = append(kept[max(len(kept)-mostKept, 0):], a.requests[count:]...)
-	a.byName, a.byUID, a.removals = nil, nil, nil
+	a.ledger = ledger{requests: slices.Concat(kept[max(len(kept)-mostKept, 0):], a.requests[count:])}
 }
 
 // life is what the log shows of an object up to a time.
@@ -179,7 +189,7 @@ func (l *ledger) lifeBefore(n name, end *request) (life life) {
 
 // before returns the deletions in a namespace and at the cluster scope within some time before a request, the latest first.
 func (l *ledger) before(r *request, within time.Duration) (found []*request) {
-	const most = 2000
+	const most = 300
 	for _, namespace := range slices.Compact([]string{r.namespace, ""}) {
 		all := l.removals[namespace]
 		stop, _ := slices.BinarySearchFunc(all, r.at, func(r *request, at time.Time) int { return r.at.Compare(at) })

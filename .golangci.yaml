@@ -1,7 +1,13 @@
 version: "2"
 linters:
-  enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, intrange, misspell, nolintlint, revive, unconvert, unparam, usestdlibvars]
+  enable: [bodyclose, copyloopvar, depguard, errorlint, forbidigo, gocritic, intrange, misspell, nolintlint, revive, unconvert, unparam, usestdlibvars]
   settings:
+    forbidigo:
+      analyze-types: true
+      forbid:
+      - {pattern: '^(metadata|dynamic|kubernetes)\.New', pkg: '^k8s\.io/client-go/', msg: only package apply may have a client that can write}
+      - {pattern: '^rest\.(Interface|RESTClient|Request)\.(Post|Put|Patch|Delete|Verb)$', msg: only package apply may write}
+      - {pattern: '^http\.Method(Put|Patch|Delete)$', msg: only package apply may write}
     gocritic:
       disabled-checks: [appendAssign] # The decoders reuse scratch buffers on purpose.
     depguard:
@@ -83,6 +89,9 @@ linters:
           files: ["**/rbaccheck/**"]
           deny:
           - {pkg: github.com/kubectl-owners/kubectl-owners/ownergraph, desc: the two are independent}
+  exclusions:
+    rules:
+    - {linters: [forbidigo], path: '(internal/apply/|_test\.go$|(^|/)(test/|internal/lab/|bench/))'}
 formatters:
   enable: [gofmt]
 issues:

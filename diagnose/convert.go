@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/permissions"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/references"
 	"github.com/kubectl-owners/kubectl-owners/internal/access"
+	"github.com/kubectl-owners/kubectl-owners/internal/action"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
@@ -25,6 +27,7 @@ type run struct {
 	*analysis.Pass
 	results *analysis.Results
 	flags   []string
+	actions action.Registry // nil unless the command asks for them
 	// gaps are those of the graph that matter to this call.
 	gaps []source.Gap
 	// inSource is what lint finds in the source, if one is given.
@@ -34,7 +37,7 @@ type run struct {
 func newRun(handle *ownergraph.Graph, opts Options) (*run, error) {
 	g := (*graph.Handle)(handle).Graph()
 	options := analysis.Options{
-		StuckAfter: *cmp.Or(opts.StuckAfter, new(defaultStuckAfter)), Logs: opts.Logs, AuditLogs: opts.AuditLogs, NoPodLogs: opts.NoPodLogs,
+		StuckAfter: *cmp.Or(opts.StuckAfter, new(defaultStuckAfter)), Logs: opts.Logs, AuditLogs: opts.AuditLogs, NoPodLogs: opts.NoPodLogs, Orphans: opts.Orphans,
 		Subject: (*access.Subject)(opts.Subject), Release: enqueue.Release(opts.Controller.Release),
 	}
 	var err error
@@ -91,7 +94,11 @@ func (run *run) report(r *Report) (flagged map[*graph.Edge]bool) {
 		return cmp.Or(cmp.Compare(a.For.Group, b.For.Group), cmp.Compare(a.For.Kind, b.For.Kind))
 	})
 	r.Findings, r.Unchecked, flagged = []Finding{}, []Unchecked{}, map[*graph.Edge]bool{}
+	taken := map[string]int{}
 	for _, f := range run.results.Findings() {
+		if taken[idOf(f)]++; taken[idOf(f)] > 1 {
+			f.Identity += fmt.Sprint(" ", taken[idOf(f)])
+		}
 		r.Findings = append(r.Findings, run.finding(lint.Locate(f, run.inSource)))
 		for _, e := range f.Edges {
 			flagged[e] = true
@@ -118,9 +125,15 @@ func (run *run) finish(ctx context.Context, r *Report) (*Report, error) {
 	return r, nil
 }
 
+// idOf leaves out what changes while a fault stays: the UID, the API version, lines and words.
+func idOf(f analysis.Finding) string {
+	group := path.Dir(f.Object.APIVersion)
+	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.Join([]string{string(f.Rule), group, f.Object.Kind, f.Object.Namespace, f.Object.Name, f.Identity}, "\x00"))))
+}
+
 func (run *run) finding(f analysis.Finding) Finding {
 	out := Finding{
-		Rule: string(f.Rule), Severity: Severity(f.Severity), Object: f.Object, File: f.File, Line: f.Line, Count: f.Count, Time: f.Time.UTC(), Basis: string(f.Basis), SeenIn: f.SeenIn,
+		ID: idOf(f), Rule: string(f.Rule), Severity: Severity(f.Severity), Object: f.Object, File: f.File, Line: f.Line, Count: f.Count, Time: f.Time.UTC(), Basis: string(f.Basis), SeenIn: f.SeenIn,
 		Summary: f.Summary, Message: strings.TrimSuffix(f.Message, "."), Remedies: make([]Remedy, len(f.Remedies)),
 		Consequences: Consequences{f.Collector.Text, f.Controller.Text, f.Admission.Text},
 		Cause:        fmt.Sprintf("%.6x", sha256.Sum256([]byte(string(f.Rule)+" "+cmp.Or(f.Cause, f.Message)))),
@@ -133,6 +146,9 @@ func (run *run) finding(f analysis.Finding) Finding {
 	for i, r := range f.Remedies {
 		if out.Remedies[i] = (Remedy{Title: r.Title, Summary: r.Summary, Risk: Risk(r.Risk), Code: r.Code}); r.Action != nil {
 			out.Remedies[i].Command, out.Remedies[i].Manifest = r.Action.Command(run.flags), r.Action.Manifest()
+			if run.actions != nil {
+				run.actions[out.Remedies[i].Command] = r.Action
+			}
 		}
 	}
 	return out

@@ -23,6 +23,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logs"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/permissions"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/references"
+	"github.com/kubectl-owners/kubectl-owners/internal/action"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/ownergraph"
@@ -50,6 +51,8 @@ type Options struct {
 	AuditLogs iter.Seq2[string, io.Reader]
 	// NoPodLogs keeps [Run] from reading the logs of a controller's Pods, which it does if Logs is nil.
 	NoPodLogs bool
+	// Orphans also looks for what deleted owners left behind.
+	Orphans bool
 	// StuckAfter is how long a deletion or a reconcile may take before it is a finding. It defaults to five minutes.
 	StuckAfter *time.Duration
 }
@@ -59,7 +62,7 @@ const defaultStuckAfter = 5 * time.Minute
 // analyzers are run in this order. Where two report one fault, the first gives its finding.
 var analyzers = []*analysis.Analyzer{
 	references.Analyzer, references.Cycles, deletion.Analyzer, availability.Analyzer, controller.Analyzer,
-	history.SecondLook, history.Audit, logs.Analyzer, health.Analyzer, permissions.Analyzer,
+	history.SecondLook, history.Audit, logs.Analyzer, health.Orphans, health.Analyzer, permissions.Analyzer,
 }
 
 // ofObjects are those that need only a graph, and not the caller's logs.
@@ -71,6 +74,7 @@ func Run(ctx context.Context, g *ownergraph.Graph, opts Options) (*Report, error
 	if err != nil {
 		return nil, err
 	}
+	run.actions = action.RegistryOf(ctx)
 	if err := run.explainAbsent(ctx); err != nil {
 		return nil, err
 	}

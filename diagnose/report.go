@@ -19,6 +19,8 @@ type Report struct {
 	Unchecked []Unchecked `json:"unchecked"`
 	// Notes are sentences that qualify the result, and do not make it less clean.
 	Notes []string `json:"notes,omitempty"`
+	// Baseline is set if the findings of a saved report were left out.
+	Baseline *Baseline `json:"baseline,omitempty"`
 	// Targets are the objects that were named.
 	Targets []Object `json:"targets,omitempty"`
 	// Terminating are the named objects whose deletion has begun, and is not stuck or is younger than Options.StuckAfter.
@@ -34,11 +36,19 @@ type Report struct {
 	// Requests and Steps are the result of [SimulateReconcile].
 	Requests []Request `json:"requests,omitzero"`
 	Steps    []Step    `json:"steps,omitzero"`
-	// Outcomes are the result of [SimulateDelete]: the target first, then each object below it.
+	// Outcomes are the result of [SimulateDelete]: the targets first, then each object below it.
 	Outcomes []Outcome `json:"outcomes,omitzero"`
+	// Finalizers are those of operators that the deletion would run. They may delete things outside the cluster.
+	Finalizers []string `json:"finalizers,omitempty"`
 	// Enforcement is whether the cluster runs OwnerReferencesPermissionEnforcement: "on", "off" or
 	// "unknown". It is empty if no permission was checked.
 	Enforcement string `json:"enforcement,omitempty"`
+}
+
+// Baseline counts the findings of a saved report: those that are still there, and those that were not found again.
+type Baseline struct {
+	Known int `json:"known"`
+	Gone  int `json:"gone"`
 }
 
 // Status sums up an object's status.
@@ -103,6 +113,8 @@ const (
 
 // Finding is one fault.
 type Finding struct {
+	// ID is the same for the same fault in every run, and differs between the findings of a report.
+	ID string `json:"id,omitempty"`
 	// Rule is the ID of one of [Rules].
 	Rule     string   `json:"rule"`
 	Severity Severity `json:"severity"`
@@ -208,8 +220,15 @@ type Outcome struct {
 	// Racy is whether the garbage collector's timing can give another outcome.
 	Racy   bool   `json:"racy"`
 	Reason string `json:"reason"`
-	// LosesData marks a volume, PVC or Secret that is deleted, now, later or possibly.
+	// LosesData marks a Secret, or a volume or PVC whose data is not retained, that is deleted: now, later or possibly.
 	LosesData bool `json:"losesData"`
+	// Size is that of a volume or a PVC.
+	Size string `json:"size,omitempty"`
+	// Refused is whether the API server refuses to delete it. Hangs is whether it is held until a person acts.
+	// Breaks is whether it stays, and needs something that is deleted.
+	Refused bool `json:"refused,omitempty"`
+	Hangs   bool `json:"hangs,omitempty"`
+	Breaks  bool `json:"breaks,omitempty"`
 }
 
 // Step is one stage on an event's way.

@@ -63,7 +63,7 @@ func SimulateReconcile(ctx context.Context, g *ownergraph.Graph, trigger Trigger
 	})
 }
 
-// SimulateDelete says what deleting the graph's one target would do, with the garbage collector running.
+// SimulateDelete says what deleting the graph's targets would do, with Kubernetes' own controllers running.
 // It deletes nothing, and reports outcomes rather than findings. An empty policy is background.
 func SimulateDelete(ctx context.Context, g *ownergraph.Graph, policy metav1.DeletionPropagation, opts Options) (*Report, error) {
 	modelled, ok := map[metav1.DeletionPropagation]collector.Policy{
@@ -78,8 +78,9 @@ func SimulateDelete(ctx context.Context, g *ownergraph.Graph, policy metav1.Dele
 		return nil, err
 	}
 	// The deletion reaches further than a graph loaded for another purpose.
-	if q := run.Graph.Query; len(run.Graph.Targets) == 1 && !q.Contents {
-		q.Contents, q.Direction, q.Near = true, graph.Both, false
+	q, targets := run.Graph.Query, run.Graph.Targets
+	if len(targets) > 0 && !q.Sweeps() && (!q.Contents || !q.Links) {
+		q.Contents, q.Links, q.Direction, q.Near = true, true, graph.Both, false
 		wider, err := run.Read.Load(ctx, analysis.Optional, q)
 		if err != nil {
 			return nil, err
@@ -87,14 +88,31 @@ func SimulateDelete(ctx context.Context, g *ownergraph.Graph, policy metav1.Dele
 		return SimulateDelete(ctx, (*ownergraph.Graph)(wider.Handle()), policy, opts)
 	}
 	r := &Report{Outcomes: []Outcome{}}
-	return run.onOneTarget(ctx, r, func(n *graph.Node) error {
+	switch {
+	case q.Sweeps() && len(targets) != 1:
+		return nil, errors.New("choose the objects to delete")
+	case q.Named() && len(targets) > len(q.Targets):
+		return nil, fmt.Errorf("%d objects match; name the namespace", len(targets))
+	case len(targets) == 0 && len(run.gaps)+len(run.Graph.HelmKeeps) == 0:
+		return nil, errors.New("no object matches")
+	case len(targets) > 0:
 		run.gaps = slices.Concat(run.gaps, run.Graph.TypesNotInFiles())
-		for _, outcome := range deletion.Preview(ctx, run.Pass, n, modelled) {
+		var outcomes []deletion.Outcome
+		outcomes, r.Finalizers = deletion.Preview(ctx, run.Pass, modelled)
+		for _, outcome := range outcomes {
 			r.Outcomes = append(r.Outcomes, Outcome(outcome))
 		}
-		r.Checked.Objects = len(r.Outcomes)
-		return nil
-	})
+	}
+	for _, n := range targets {
+		r.Targets = append(r.Targets, analysis.ObjectOf(n.Object))
+	}
+	for _, o := range run.Graph.HelmKeeps {
+		if kept := analysis.ObjectOf(o); !slices.ContainsFunc(r.Outcomes, func(other Outcome) bool { return other.Object == kept }) {
+			r.Outcomes = append(r.Outcomes, Outcome{Object: kept, Outcome: "kept", Reason: "it has helm.sh/resource-policy: keep"})
+		}
+	}
+	r.Checked.Objects = len(r.Outcomes)
+	return run.finish(ctx, r)
 }
 
 // onOneTarget does not simulate if the target could not be read, which is then unchecked.

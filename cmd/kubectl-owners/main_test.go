@@ -124,7 +124,7 @@ var (
 	// privateWords are those that the Kubernetes documentation does not use for these things.
 	privateWords = regexp.MustCompile(`(?i)\b(mend(s|ed)?|made\s+again|frozen|freezes?|wakes?|woken|dead|short\s+cut|the\s+collector|is\s+gone|claims?)\b`)
 	// commandLine matches what must paste as one line.
-	commandLine = regexp.MustCompile(`^ {12,}(kubectl |printf |// \+kubebuilder)`)
+	commandLine = regexp.MustCompile(`^ {12,}(kubectl |printf |// \+kubebuilder)|^  kubectl owners fix`)
 )
 
 func checkWording(fail func(string, ...any), output string) {

@@ -37,6 +37,11 @@ type Graph struct {
 	// NamespaceEvents are the OwnerRefInvalidNamespace Events about objects that no longer exist.
 	NamespaceEvents []NamespaceEvent
 
+	// HelmKeeps are the objects of the query's release that Helm does not delete.
+	HelmKeeps []*object.Object
+
+	links     map[*Node][]Link
+	volumes   map[*Node]object.Volume
 	nodes     []*Node
 	byUID     map[types.UID]*Node
 	contained map[scope][]*Node // by namespace alone, and by type alone

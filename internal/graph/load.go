@@ -15,6 +15,7 @@ import (
 
 type loader struct {
 	*Graph
+	linker
 	early        *prefetcher
 	linked       int                      // nodes[:linked] have their edges' Owner set
 	waiting      map[types.UID]*Edge      // lists of the edges whose UID no node holds yet
@@ -45,9 +46,10 @@ func Load(ctx context.Context, src source.Source, q Query) (*Graph, error) {
 	l := &loader{
 		Graph: &Graph{
 			Source: src, Catalog: catalog, Query: q, Gaps: slices.Clone(src.Info().Gaps), Exhaustive: !q.Filter.Narrows(),
-			Unlisted: map[*kinds.Type]error{}, byUID: map[types.UID]*Node{},
+			Unlisted: map[*kinds.Type]error{}, byUID: map[types.UID]*Node{}, links: map[*Node][]Link{}, volumes: map[*Node]object.Volume{},
 		},
-		early: early, waiting: map[types.UID]*Edge{}, unindexed: map[*object.Object]*Node{}, listed: map[scope]answer{},
+		linker: linker{lists: map[source.Selection][]*object.Object{}, byName: map[*kinds.Type]map[source.Key]*Node{}},
+		early:  early, waiting: map[types.UID]*Edge{}, unindexed: map[*object.Object]*Node{}, listed: map[scope]answer{},
 		fetched: map[source.Key]fetchResult{}, mappings: map[typeName]*Resolution{},
 		witnesses: map[*Resolution]source.Key{}, noted: map[source.Gap]bool{}, sweptBelow: map[string]bool{},
 	}
@@ -66,6 +68,9 @@ func Load(ctx context.Context, src source.Source, q Query) (*Graph, error) {
 	l.link()
 	if q.Direction != Up && !q.Sweeps() {
 		l.walkDown(ctx, l.Targets, l.include)
+		if q.Links {
+			l.findUsers(ctx)
+		}
 		if q.Symptoms && q.Named() {
 			l.findFormerDependents(ctx)
 		}
@@ -172,6 +177,9 @@ func (l *loader) walkDown(ctx context.Context, roots []*Node, visit func(*Node))
 		for _, n := range level {
 			for e := range n.Dependents() {
 				next = append(next, e.Dependent)
+			}
+			if l.Query.Links {
+				next = append(next, l.followers(ctx, n)...)
 			}
 			if l.Query.Contents || n.Terminating() {
 				next = append(next, l.contents(n)...)

@@ -54,6 +54,10 @@ type Query struct {
 	Near bool
 	// Contents takes the contents of a Namespace or CRD as dependents even if it is not terminating.
 	Contents bool
+	// Links also follows the relations that are not ownership.
+	Links bool
+	// Release makes targets of the objects of that Helm release, which is in Namespace.
+	Release string
 	// Symptoms lists the custom resources of a sweep with their status, in place of their metadata alone.
 	// For named targets, it reads the garbage collector's Events about their former dependents.
 	Symptoms bool
@@ -72,7 +76,7 @@ type Query struct {
 
 // Sweeps reports whether every object in the namespace is a target.
 func (q Query) Sweeps() bool {
-	return !q.NoSweep && len(q.Targets)+len(q.Objects) == 0 && q.Selector == nil
+	return !q.NoSweep && len(q.Targets)+len(q.Objects) == 0 && q.Selector == nil && q.Release == ""
 }
 
 // Named reports whether each target was named.
@@ -85,6 +89,9 @@ func (l *loader) findTargets(ctx context.Context) ([]*object.Object, error) {
 	found := slices.Clone(q.Objects)
 	if q.Sweeps() {
 		return nil, l.sweep(ctx)
+	}
+	if q.Release != "" {
+		return l.release(ctx)
 	}
 	var selections []source.Selection
 	choose := func(types []*kinds.Type, name string) {

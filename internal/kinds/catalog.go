@@ -20,6 +20,7 @@ import (
 var (
 	APIService     = schema.GroupKind{Group: "apiregistration.k8s.io", Kind: "APIService"}
 	CRD            = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+	ConfigMap      = schema.GroupKind{Kind: "ConfigMap"}
 	Event          = schema.GroupKind{Kind: "Event"}
 	Lease          = schema.GroupKind{Group: "coordination.k8s.io", Kind: "Lease"}
 	Namespace      = schema.GroupKind{Kind: "Namespace"}

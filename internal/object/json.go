@@ -207,7 +207,7 @@ func (d *Decoder) Finish(doc *Document, t *kinds.Type) (*Object, error) {
 	}
 	o.Type = t
 	if t.GroupKind == kinds.Secret {
-		o.body, o.annotations = "", ""
+		o.body, o.annotations = "", harmlessAnnotations(o.annotations)
 	}
 	if t.GroupKind != kinds.StatefulSet {
 		return o, nil

@@ -1,7 +1,6 @@
 package object
 
 import (
-	"k8s.io/apimachinery/pkg/labels"
 	"maps"
 	"slices"
 	"strconv"
@@ -10,8 +9,10 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
 
@@ -23,6 +24,8 @@ type Writer struct {
 	// Content is the spec or the data.
 	Content, Status, References bool
 	Finalizers                  []string
+	// MadeClaim is whether it set the access modes of a PVC, as only its creator does.
+	MadeClaim bool
 }
 
 // writers are only hints, so managedFields that cannot be read give none.
@@ -31,7 +34,9 @@ func (d *Decoder) writers(managedFields jsontext.Value) (writers []Writer) {
 		Manager string    `json:"manager"`
 		Time    time.Time `json:"time"`
 		Fields  struct {
-			Spec     *struct{} `json:"f:spec"`
+			Spec *struct {
+				Modes *struct{} `json:"f:accessModes"`
+			} `json:"f:spec"`
 			Data     *struct{} `json:"f:data"`
 			Status   *struct{} `json:"f:status"`
 			Metadata struct {
@@ -46,6 +51,7 @@ func (d *Decoder) writers(managedFields jsontext.Value) (writers []Writer) {
 	for _, entry := range entries {
 		f := entry.Fields
 		w := Writer{Manager: d.intern(entry.Manager), Time: unix(entry.Time), Content: f.Spec != nil || f.Data != nil, Status: f.Status != nil, References: f.Metadata.References != nil}
+		w.MadeClaim = f.Spec != nil && f.Spec.Modes != nil
 		for key := range f.Metadata.Finalizers {
 			if name, err := strconv.Unquote(strings.TrimPrefix(key, "v:")); err == nil {
 				w.Finalizers = append(w.Finalizers, name)
@@ -76,6 +82,26 @@ func shortAnnotations(raw jsontext.Value) string {
 	maps.DeleteFunc(all, func(_, value string) bool { return len(value) > longest || strings.HasPrefix(value, "{") })
 	encoded, _ := json.Marshal(all, Lenient, json.Deterministic(true)) // A map of strings always encodes.
 	return string(encoded)
+}
+
+// The annotations by which Helm marks what it installs.
+const (
+	HelmRelease   = "meta.helm.sh/release-name"
+	HelmNamespace = "meta.helm.sh/release-namespace"
+	HelmPolicy    = "helm.sh/resource-policy"
+)
+
+// harmlessAnnotations keeps those of a Secret that are known to hold no data.
+func harmlessAnnotations(encoded string) string {
+	var all map[string]string
+	if json.Unmarshal([]byte(encoded), &all, Lenient) != nil {
+		return ""
+	}
+	maps.DeleteFunc(all, func(key, _ string) bool {
+		return !slices.Contains([]string{HelmRelease, HelmNamespace, HelmPolicy, corev1.ServiceAccountNameKey, corev1.ServiceAccountUIDKey}, key)
+	})
+	kept, _ := json.Marshal(all, Lenient, json.Deterministic(true)) // A map of strings always encodes.
+	return string(kept)
 }
 
 // Marks returns the labels and the short annotations of an object that was read from JSON.

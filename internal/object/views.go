@@ -1,19 +1,21 @@
 package object
 
 import (
+	"cmp"
 	"reflect"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 // views are the types that [Body] decodes. Each names the fields that it needs, and a Summary keeps
 // exactly those, so no field can be dropped on the way in and then read as zero.
 var views = []reflect.Type{
 	reflect.TypeFor[Pod](), reflect.TypeFor[Workload](), reflect.TypeFor[Lease](),
-	reflect.TypeFor[Volume](), reflect.TypeFor[Namespace](), reflect.TypeFor[CRD](), reflect.TypeFor[Service](),
+	reflect.TypeFor[Volume](), reflect.TypeFor[Claim](), reflect.TypeFor[Namespace](), reflect.TypeFor[CRD](), reflect.TypeFor[Service](),
 	reflect.TypeFor[Endpoints](), reflect.TypeFor[RBAC](), reflect.TypeFor[Webhooks](), reflect.TypeFor[Event](),
 	reflect.TypeFor[statefulSet](), reflect.TypeFor[conditions](),
 }
@@ -23,10 +25,43 @@ type Volume struct {
 	Spec struct {
 		PVC           *corev1.ObjectReference              `json:"claimRef"`
 		ReclaimPolicy corev1.PersistentVolumeReclaimPolicy `json:"persistentVolumeReclaimPolicy"`
+		Capacity      Storage                              `json:"capacity"`
 	} `json:"spec"`
 	Status struct {
 		Phase corev1.PersistentVolumePhase `json:"phase"`
 	} `json:"status"`
+}
+
+// Storage is an amount of it.
+type Storage struct {
+	Storage intstr.IntOrString `json:"storage"`
+}
+
+// String returns "" if there is none.
+func (s Storage) String() string {
+	if s.Storage == (intstr.IntOrString{}) {
+		return ""
+	}
+	return s.Storage.String()
+}
+
+// Claim is a view of a PersistentVolumeClaim.
+type Claim struct {
+	Spec struct {
+		Volume    string `json:"volumeName"`
+		Resources struct {
+			Requests Storage `json:"requests"`
+		} `json:"resources"`
+	} `json:"spec"`
+	Status struct {
+		Phase    corev1.PersistentVolumeClaimPhase `json:"phase"`
+		Capacity Storage                           `json:"capacity"`
+	} `json:"status"`
+}
+
+// Size is what it has, or else what it asks for.
+func (c Claim) Size() string {
+	return cmp.Or(c.Status.Capacity.String(), c.Spec.Resources.Requests.String())
 }
 
 // Namespace is a view of a Namespace.
@@ -143,6 +178,15 @@ type statefulSet struct {
 			} `json:"metadata"`
 		} `json:"volumeClaimTemplates"`
 	} `json:"spec"`
+}
+
+// ClaimTemplateNames returns the names of a StatefulSet's volumeClaimTemplates.
+func (o *Object) ClaimTemplateNames() (names []string) {
+	set, _ := Body[statefulSet](o) // It was decoded once already, when the object was read.
+	for _, template := range set.Spec.Templates {
+		names = append(names, template.Metadata.Name)
+	}
+	return names
 }
 
 type conditions struct {

@@ -185,8 +185,9 @@ func TestPreviewOfContainersAndClaims(t *testing.T) {
 	}
 	c.Create(t, podUsing("default", "pod", "ours", lab.Ref(owner)))
 	c.Create(t, podUsing("default", "stranger", "borrowed"))
-	preview(owner, background, "borrowed=held! db=deleted free=deleted! ours=deleted! pod=deleted")
-	lab.Says(t, c.Run(t, "simulate delete cm/db").Stdout, "DATA LOSS: PersistentVolumeClaim/borrowed", "Pod/stranger uses it")
+	// These PVCs are Pending, and so hold no data.
+	preview(owner, background, "borrowed=held db=deleted free=deleted ours=deleted pod=deleted stranger=kept")
+	lab.Says(t, c.Run(t, "simulate delete cm/db").Stdout, "HANGS: PersistentVolumeClaim/borrowed", "Pod/stranger uses it")
 
 	clean := c.Create(t, lab.New("v1", "Namespace", "", "clean"))
 	inside := c.Create(t, lab.ConfigMap("clean", "inside"))

@@ -35,6 +35,7 @@ type Options struct {
 	StuckAfter time.Duration
 	Logs       iter.Seq2[string, io.Reader]
 	AuditLogs  iter.Seq2[string, io.Reader]
+	Orphans    bool
 	NoPodLogs  bool
 
 	// The rest describes the controller. Subject and Wiring are nil if they are not known.

@@ -31,6 +31,8 @@ type Finding struct {
 	Cause string
 	// Key, if set, is equal on the findings of a rule that are one fault, reached in several ways.
 	Key string
+	// Identity tells apart the findings of a rule and an object. It must not change between runs.
+	Identity string
 	// Edges are the references that a sweep draws for the finding.
 	Edges []*graph.Edge
 }

@@ -1,5 +1,7 @@
 package analysis
 
+import "github.com/kubectl-owners/kubectl-owners/internal/action"
+
 // Risk is what a remedy can cost.
 type Risk string
 
@@ -16,7 +18,7 @@ type Remedy struct {
 	Title, Summary string
 	Risk           Risk
 	// Action is nil where a person must act.
-	Action *Action
+	Action *action.Action
 	// Code is Go to add to the controller.
 	Code string
 }
@@ -31,5 +33,5 @@ func CodeChange(summary, code string) Remedy {
 
 // LookFurther returns a kubectl command that only reads.
 func LookFurther(summary string, args ...string) Remedy {
-	return Remedy{Title: "look further", Summary: summary, Risk: Safe, Action: &Action{Verb: Inspect, Args: args}}
+	return Remedy{Title: "look further", Summary: summary, Risk: Safe, Action: &action.Action{Verb: action.Inspect, Args: args}}
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
+	"github.com/kubectl-owners/kubectl-owners/internal/action"
 	"github.com/kubectl-owners/kubectl-owners/internal/cluster"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
@@ -91,7 +92,7 @@ func API(ctx context.Context, p *analysis.Pass, gv schema.GroupVersion, stake st
 		Remedies: []analysis.Remedy{start, {
 			Title: "delete the APIService", Risk: analysis.SkipsCleanup,
 			Summary: "If that server was uninstalled permanently, delete the APIService. The objects that it stored are never cleaned up.",
-			Action:  &analysis.Action{Verb: analysis.Delete, Target: analysis.Target{Type: "apiservice", Name: name}},
+			Action:  &action.Action{Verb: action.Delete, Target: action.Target{Type: "apiservice", Name: name}},
 		}},
 	}
 	if kinds.Builtin().HasGroup(gv.Group) {

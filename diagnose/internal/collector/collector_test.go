@@ -36,7 +36,7 @@ func TestDelete(t *testing.T) {
 		"an unresolvable reference":    {Snapshot{{}, {Refs: []Ref{{0, Unresolvable, true}}}}, Foreground, []Fate{Held, Leaked}},
 		"a container with a held item": {Snapshot{{Contents: []int{1, 2}}, {Held: true}, {}}, Background, []Fate{Held, Held, Deleted}},
 	} {
-		for i, o := range c.snapshot.Delete(0, c.policy) {
+		for i, o := range c.snapshot.Delete(1, c.policy) {
 			if o.Fate != c.want[i] || o.Other != o.Fate {
 				t.Errorf("%s: object %d: %+v, want fate %d", name, i, o, c.want[i])
 			}

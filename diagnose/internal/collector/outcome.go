@@ -60,14 +60,20 @@ const (
 	searchBudget                   = 2_000_000 // of run.work
 )
 
-// Delete returns each object's outcome if root is deleted while the garbage collector runs.
-func (w Snapshot) Delete(root int, policy Policy) []Outcome {
+// Delete returns each object's outcome if the first roots objects are deleted, in that order, while the garbage collector runs.
+func (w Snapshot) Delete(roots int, policy Policy) []Outcome {
 	shape := shapeOf(w)
 	outcomes := make([]Outcome, len(w))
 	history := func(snapshot Snapshot, pick func(int) int, before func(*run)) *run {
 		r := newRun(snapshot, shape, pick)
 		before(r)
-		r.delete(root, policy, Outside)
+		var next func(root int)
+		next = func(root int) { // The garbage collector is already at work when the next request comes.
+			if r.delete(root, policy, Outside); root+1 < roots {
+				r.later(func() { next(root + 1) })
+			}
+		}
+		next(0)
 		r.drain()
 		return r
 	}

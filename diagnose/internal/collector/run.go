@@ -33,6 +33,10 @@ type Object struct {
 	Foreground, Orphan bool
 	// Held is a finalizer that nothing in the model removes.
 	Held bool
+	// Refused marks an object whose deletion the API server refuses.
+	Refused bool
+	// Followers are deleted by another controller once the object is gone.
+	Followers []int
 	// Users keep a terminating object until they are gone, as Pods do a PVC.
 	Users []int
 	// Contents are deleted with the object, which waits for them. Defines tells a CRD from a Namespace.
@@ -189,6 +193,9 @@ func (r *run) change(i int, edit func(*state)) {
 // delete is a DELETE request. A policy replaces the foreground and orphan finalizers, even on an
 // object that is already terminating.
 func (r *run) delete(i int, policy Policy, by int) {
+	if r.snapshot[i].Refused {
+		return
+	}
 	before := r.objects[i]
 	r.change(i, func(x *state) {
 		// A CRD's first DELETE only starts its clean-up, whatever the policy.
@@ -236,6 +243,9 @@ func (r *run) empty(i int) {
 
 func (r *run) went(i int) {
 	r.examineDependents(i)
+	for _, follower := range r.snapshot[i].Followers {
+		r.later(func() { r.delete(follower, asMarked, i) })
+	}
 	for _, waiter := range r.shape.waiters[i] {
 		r.later(func() { r.change(waiter, func(x *state) { x.awaited-- }) })
 		if x := &r.objects[waiter]; r.snapshot[i].First && x.firstLeft > 0 {

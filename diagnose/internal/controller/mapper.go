@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/internal/access"
+	"github.com/kubectl-owners/kubectl-owners/internal/action"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
@@ -158,7 +159,7 @@ func restart(ctx context.Context, p *analysis.Pass, pod *object.Object) analysis
 			break
 		}
 		if at = owner; at.Type.Kind != "ReplicaSet" {
-			r.Action = &analysis.Action{Verb: analysis.Restart, Target: analysis.TargetOf(at)}
+			r.Action = &action.Action{Verb: action.Restart, Target: action.TargetOf(at)}
 			break
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/availability"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/references"
+	"github.com/kubectl-owners/kubectl-owners/internal/action"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
@@ -159,7 +160,7 @@ func (b blocker) finding(ctx context.Context, p *analysis.Pass, detail *object.O
 	return f
 }
 
-func patches(r analysis.Remedy) bool { return r.Action != nil && r.Action.Verb == analysis.Patch }
+func patches(r analysis.Remedy) bool { return r.Action != nil && r.Action.Verb == action.Patch }
 
 // withPruning says so if Argo CD is the likely reason why a PVC is being deleted at all.
 func withPruning(f analysis.Finding, o *object.Object) analysis.Finding {

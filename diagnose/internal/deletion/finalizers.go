@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
+	"github.com/kubectl-owners/kubectl-owners/internal/action"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
@@ -100,14 +101,14 @@ func removeFinalizer(ctx context.Context, p *analysis.Pass, n *graph.Node, final
 	if loss := losses[finalizer]; loss != "" {
 		r.Risk, r.Summary = analysis.Deletes, fmt.Sprintf("As a last resort, remove the finalizer %s. %s", finalizer, loss)
 	}
-	verb, list, index := analysis.Patch, "/metadata/finalizers", slices.Index(n.Finalizers, finalizer)
+	verb, list, index := action.Patch, "/metadata/finalizers", slices.Index(n.Finalizers, finalizer)
 	if index < 0 { // The server ignores a plain patch of this field.
-		verb, list, index = analysis.Finalize, "/spec/finalizers", slices.Index(specFinalizers(ctx, p, n), finalizer)
+		verb, list, index = action.Finalize, "/spec/finalizers", slices.Index(specFinalizers(ctx, p, n), finalizer)
 	}
 	if path := fmt.Sprintf("%s/%d", list, index); n.Stored() && index >= 0 {
-		r.Action = &analysis.Action{
-			Verb: verb, Target: analysis.TargetOf(n.Object), Patch: []analysis.Operation{{Op: "remove", Path: path}},
-			Preconditions: []analysis.Precondition{analysis.SameObject(n.Object), analysis.Holds(n.Object, path, finalizer)},
+		r.Action = &action.Action{
+			Verb: verb, Target: action.TargetOf(n.Object), Patch: []action.Operation{{Op: "remove", Path: path}},
+			Preconditions: []action.Precondition{action.SameObject(n.Object), action.Holds(n.Object, path, finalizer)},
 		}
 	}
 	return r

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
+	"github.com/kubectl-owners/kubectl-owners/internal/action"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
@@ -57,15 +58,15 @@ func boundVolume(ctx context.Context, p *analysis.Pass, n *graph.Node) (f analys
 	if spec.PVC == nil || volume.View.Status.Phase == corev1.VolumeReleased {
 		return f, false
 	}
-	pvc := analysis.Target{Type: "pvc", Namespace: spec.PVC.Namespace, Name: spec.PVC.Name}
+	pvc := action.Target{Type: "pvc", Namespace: spec.PVC.Namespace, Name: spec.PVC.Name}
 	f.Message = fmt.Sprintf("the volume is bound to the PVC %s/%s, so it keeps the finalizer %s", text.Clip(pvc.Namespace), text.Clip(pvc.Name), pvProtection)
 	f.Remedies = []analysis.Remedy{analysis.LookFurther("The volume works until its PVC is deleted. See what uses that PVC.", append([]string{"describe"}, pvc.Args()...)...)}
 	if spec.ReclaimPolicy == corev1.PersistentVolumeReclaimDelete && n.Stored() {
 		f.Remedies = append(f.Remedies, analysis.Remedy{
 			Title: "retain the data", Risk: analysis.Safe, Summary: "If the deletion was a mistake, keep the storage, so that you can create the volume again.",
-			Action: &analysis.Action{
-				Verb: analysis.Patch, Target: analysis.TargetOf(n.Object), Preconditions: []analysis.Precondition{analysis.SameObject(n.Object)},
-				Patch: []analysis.Operation{{Op: "replace", Path: "/spec/persistentVolumeReclaimPolicy", Value: `"Retain"`}},
+			Action: &action.Action{
+				Verb: action.Patch, Target: action.TargetOf(n.Object), Preconditions: []action.Precondition{action.SameObject(n.Object)},
+				Patch: []action.Operation{{Op: "replace", Path: "/spec/persistentVolumeReclaimPolicy", Value: `"Retain"`}},
 			},
 		})
 	}

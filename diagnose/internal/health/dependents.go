@@ -14,6 +14,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logscan"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/status"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/workload"
+	"github.com/kubectl-owners/kubectl-owners/internal/action"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
@@ -71,7 +72,7 @@ func checkBuiltin(ctx context.Context, p *analysis.Pass, n *graph.Node, s *statu
 	}
 	f := evidence.On(analysis.Finding{
 		Rule: analysis.DependentUnhealthy, Place: analysis.At(n.Object), Summary: n.String() + " is not working", Message: "it " + trouble,
-		Remedies: []analysis.Remedy{analysis.LookFurther("Fix what keeps it from running.", append([]string{"describe"}, analysis.TargetOf(n.Object).Args()...)...)},
+		Remedies: []analysis.Remedy{analysis.LookFurther("Fix what keeps it from running.", append([]string{"describe"}, action.TargetOf(n.Object).Args()...)...)},
 	})
 	words := strings.FieldsFunc(trouble, func(r rune) bool { return r == ':' || r == '.' })[0]
 	if f.Cause = fmt.Sprint(words, controllerOf(n)); words == "crashes" {

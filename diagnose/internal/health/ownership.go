@@ -15,8 +15,10 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
+type controllerMark struct{ kind, mark, owner string }
+
 // controllerMarks are what Kubernetes' controllers put on the objects that they create, and so own.
-var controllerMarks = []struct{ kind, mark, owner string }{
+var controllerMarks = []controllerMark{
 	{"Pod", "batch.kubernetes.io/job-name", "Job"},
 	{"Pod", "job-name", "Job"},
 	{"Pod", "pod-template-hash", "ReplicaSet"},
@@ -45,25 +47,11 @@ func checkOwnership(ctx context.Context, p *analysis.Pass, n *graph.Node) {
 		noteOtherWriters(p, n, o)
 		return
 	}
-	f := analysis.Finding{
-		Rule: analysis.Orphaned, Place: analysis.At(n.Object), Basis: analysis.Inferred, Summary: n.String() + " will never be garbage collected",
-		Remedies: []analysis.Remedy{{Title: "delete it", Risk: analysis.Deletes, Summary: "If you no longer need it, delete it."}},
+	f := byMarks(orphanFinding(n.Object), o)
+	if like := countLike(p, n); f.Message == "" && like >= pile {
+		f = piling(f, like, generatedSuffix.ReplaceAllString(n.Name, ""))
 	}
-	marks := o.Marks()
-	for _, m := range controllerMarks {
-		if n.Type.Kind == m.kind && !n.Type.Custom() && marks[m.mark] != "" {
-			f.Message = fmt.Sprintf("it has %s, which a %s sets, but no owner reference. Its owner was probably deleted with the orphan policy", m.mark, m.owner)
-			if m.owner == "Job" {
-				f.Message += ", which is the default for a Job in a client other than kubectl"
-				f.Remedies = slices.Insert(f.Remedies, 0, deletion.PropagateDeletion)
-			}
-			p.Report(f)
-			return
-		}
-	}
-	if like := countLike(p, n); like >= pile {
-		f.Message = fmt.Sprintf("it is one of %d objects named %s-... that have no owner reference, so they pile up", like, text.Clip(generatedSuffix.ReplaceAllString(n.Name, "")))
-		f.Remedies = slices.Insert(f.Remedies, 0, analysis.CodeChange("Make the program that creates them delete them, or reuse one name.", ""))
+	if f.Message != "" {
 		p.Report(f)
 		return
 	}
@@ -75,6 +63,28 @@ func checkOwnership(ctx context.Context, p *analysis.Pass, n *graph.Node) {
 		f.Message += ". It is cluster-scoped, so it cannot have a namespaced owner: that owner's finalizer must delete it"
 	}
 	p.Report(f)
+}
+
+// byMarks gives f a message if an object with no owner has the mark of a controller.
+func byMarks(f analysis.Finding, o *object.Object) analysis.Finding {
+	marks := o.Marks()
+	for _, m := range controllerMarks {
+		if o.Type.Kind == m.kind && !o.Type.Custom() && marks[m.mark] != "" {
+			f.Message = fmt.Sprintf("it has %s, which a %s sets, but no owner reference. Its owner was probably deleted with the orphan policy", m.mark, m.owner)
+			if m.owner == "Job" {
+				f.Message += ", which is the default for a Job in a client other than kubectl"
+				f.Remedies = slices.Insert(f.Remedies, 0, deletion.PropagateDeletion)
+			}
+			break
+		}
+	}
+	return f
+}
+
+func piling(f analysis.Finding, count int, stem string) analysis.Finding {
+	f.Message = fmt.Sprintf("it is one of %d objects named %s-... that have no owner reference, so they pile up", count, text.Clip(stem))
+	f.Remedies = slices.Insert(f.Remedies, 0, analysis.CodeChange("Make the program that creates them delete them, or reuse one name.", ""))
+	return f
 }
 
 // countLike counts the objects with no owner whose name differs from n's only in a generated suffix.

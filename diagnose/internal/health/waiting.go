@@ -14,6 +14,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/status"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/workload"
 	"github.com/kubectl-owners/kubectl-owners/internal/access"
+	"github.com/kubectl-owners/kubectl-owners/internal/action"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
@@ -153,7 +154,7 @@ func (e *exam) fromStatusAlone() []analysis.Finding {
 	f := analysis.Finding{
 		Rule: analysis.ReconcileFailing, Place: analysis.At(e.node.Object), Key: logs.Key(analysis.ObjectOf(e.node.Object)), SeenIn: c.Where,
 		Summary: e.node.String() + " fails to reconcile", Message: text.Quote(c.Text), Cause: strings.ReplaceAll(c.Text, e.node.Name, ""),
-		Remedies: []analysis.Remedy{analysis.LookFurther("See which of its dependents are not ready.", append([]string{"owners", "tree"}, analysis.TargetOf(e.node.Object).Args()...)...)},
+		Remedies: []analysis.Remedy{analysis.LookFurther("See which of its dependents are not ready.", append([]string{"owners", "tree"}, action.TargetOf(e.node.Object).Args()...)...)},
 	}
 	if c.Waits {
 		f.Summary, f.Message = fmt.Sprintf("%s has not been ready for %s", e.node, e.Age(e.waitsSince())), "it says "+f.Message

@@ -160,6 +160,7 @@ func (c *check) checkNeed(n need, install, markers *project.Install) {
 	if install == markers {
 		f.SeenIn = install.Name
 	}
+	f.Identity = fmt.Sprint(install.Name, " ", n.subresource, lacking)
 	c.report(n.Site, n.kind, f)
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logscan"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/status"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/workload"
+	"github.com/kubectl-owners/kubectl-owners/internal/action"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
@@ -119,7 +120,7 @@ func statusNotServed(p *analysis.Pass, r Reconciled) analysis.Finding {
 		Message: fmt.Sprintf(`the CRD %s has no status subresource. A write to it gets "not found", although the object exists`, r.Type),
 		Remedies: []analysis.Remedy{
 			analysis.LookFurther("Apply the CRD that belongs to this release of the operator. Helm does not upgrade CRDs. Each served version needs subresources.status.",
-				"get", analysis.Target{Type: p.Read.Type(kinds.CRD).Arg(), Name: r.Type.String()}.Args()[0], "-o", "yaml"),
+				"get", action.Target{Type: p.Read.Type(kinds.CRD).Arg(), Name: r.Type.String()}.Args()[0], "-o", "yaml"),
 			analysis.CodeChange("If you write the operator, add this marker to the type, and run `make manifests`.", "// +kubebuilder:subresource:status"),
 		},
 	}

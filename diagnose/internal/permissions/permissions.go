@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/internal/access"
+	"github.com/kubectl-owners/kubectl-owners/internal/action"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
@@ -125,6 +126,7 @@ func (a Attempt) Denied(ctx context.Context, p *analysis.Pass, purpose access.Pu
 		Message: strings.TrimSpace(fmt.Sprintf("%s may not %s. %s", a.Subject, Describe(missing...), a.Note)),
 		Key:     fmt.Sprint(a.Subject.User, first), Cause: fmt.Sprint(a.Subject.User, first.Verb, first.Group, first.Path()),
 	}
+	f.Identity = f.Cause
 	for _, miss := range misses {
 		f.Message += " " + text.Sentence(miss)
 	}
@@ -156,7 +158,7 @@ func grant(s access.Subject, missing []access.Permission) []analysis.Remedy {
 	grant := access.NewGrant(s, missing)
 	remedies := []analysis.Remedy{{
 		Title: title, Summary: "Grant only this permission, in a new role. No existing role or binding changes.", Risk: analysis.Safe,
-		Action: &analysis.Action{Verb: analysis.Grant, Grants: []access.Grant{grant}},
+		Action: &action.Action{Verb: action.Grant, Grants: []access.Grant{grant}},
 	}}
 	if s.User == access.StatefulSetController().User {
 		return remedies

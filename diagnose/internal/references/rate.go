@@ -6,6 +6,7 @@ import (
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/collector"
+	"github.com/kubectl-owners/kubectl-owners/internal/action"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
@@ -40,12 +41,12 @@ func rate(p *analysis.Pass, n *graph.Node, edits []edit) analysis.Remedy {
 		}
 	case slices.ContainsFunc(edits, edit.inTemplate):
 		r.Summary += " volumeClaimTemplates cannot be changed, so this saves the StatefulSet to a file and recreates it. Its Pods and PVCs stay."
-		r.Title, r.Action = "recreate it", action(analysis.Recreate, n, edits, owners)
+		r.Title, r.Action = "recreate it", guarded(action.Recreate, n, edits, owners)
 		if harm := harmOfRecreating(p, n); harm != "" {
 			r.Risk, r.Summary = analysis.Deletes, r.Summary+" "+harm
 		}
 	default:
-		r.Action = action(analysis.Patch, n, edits, owners)
+		r.Action = guarded(action.Patch, n, edits, owners)
 	}
 	return r
 }
@@ -155,10 +156,10 @@ func describe(edits []edit) (title, summary string) {
 	return fix + "s", fmt.Sprintf("Correct %d and remove %d of its references.", len(edits)-removed, removed)
 }
 
-// action requires each list to be as it was: what the garbage collector does after an edit depends
+// guarded returns the action for edits. It requires each list to be as it was: what the garbage collector does after an edit depends
 // on the other references too, and on the owners.
-func action(verb analysis.Verb, n *graph.Node, edits []edit, owners []ownerAfter) *analysis.Action {
-	a := &analysis.Action{Verb: verb, Target: analysis.TargetOf(n.Object), Preconditions: []analysis.Precondition{analysis.SameObject(n.Object)}}
+func guarded(verb action.Verb, n *graph.Node, edits []edit, owners []ownerAfter) *action.Action {
+	a := &action.Action{Verb: verb, Target: action.TargetOf(n.Object), Preconditions: []action.Precondition{action.SameObject(n.Object)}}
 	tested := map[string]bool{}
 	// Last first, so that a removal does not move the references still to be edited.
 	for _, e := range slices.SortedFunc(slices.Values(edits), func(a, b edit) int { return b.edge.Index() - a.edge.Index() }) {
@@ -168,12 +169,12 @@ func action(verb analysis.Verb, n *graph.Node, edits []edit, owners []ownerAfter
 			owners = append(owners, ownerAfter{node: e.owner})
 		}
 		if !tested[list] {
-			tested[list], a.Preconditions = true, append(a.Preconditions, analysis.Holds(n.Object, list, object.APIRefs(refs)))
+			tested[list], a.Preconditions = true, append(a.Preconditions, action.Holds(n.Object, list, object.APIRefs(refs)))
 		}
 		_, index := e.edge.Siblings()
 		path := fmt.Sprintf("%s/%d", list, index)
 		if e.to == nil {
-			a.Patch = append(a.Patch, analysis.Operation{Op: "remove", Path: path})
+			a.Patch = append(a.Patch, action.Operation{Op: "remove", Path: path})
 			continue
 		}
 		for _, field := range [][3]string{
@@ -181,13 +182,13 @@ func action(verb analysis.Verb, n *graph.Node, edits []edit, owners []ownerAfter
 			{"name", e.edge.Name, e.to.Name}, {"uid", string(e.edge.UID), string(e.to.UID)},
 		} {
 			if field[1] != field[2] {
-				a.Patch = append(a.Patch, analysis.Operation{Op: "replace", Path: path + "/" + field[0], Value: text.JSON(field[2])})
+				a.Patch = append(a.Patch, action.Operation{Op: "replace", Path: path + "/" + field[0], Value: text.JSON(field[2])})
 			}
 		}
 	}
 	for _, o := range owners {
 		if o.node != nil && o.node != n && !o.node.Terminating() {
-			a.Preconditions = append(a.Preconditions, analysis.SameObject(o.node.Object), analysis.NotTerminating(o.node.Object))
+			a.Preconditions = append(a.Preconditions, action.SameObject(o.node.Object), action.NotTerminating(o.node.Object))
 		}
 	}
 	return a

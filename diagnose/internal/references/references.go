@@ -81,9 +81,10 @@ func Findings(p *analysis.Pass, edges []*graph.Edge) []analysis.Finding {
 			Rule: rules[e.State], Place: analysis.At(n.Object), Summary: fmt.Sprintf(stake, n), Message: Cause(p, e), Remedies: remedies,
 			Collector: collector, Controller: controllerEffect(p, e), Admission: admissionEffect(e),
 			Cause: strings.Join([]string{text.Clip(e.APIVersion), text.Clip(e.Kind), stake, remedies[0].Summary}, " "),
-			Key:   fmt.Sprintf("%p", e), Edges: []*graph.Edge{e},
+			Key:   fmt.Sprintf("%p", e), Edges: []*graph.Edge{e}, Identity: e.Kind + "/" + e.Name,
 		}
 		if template != nil {
+			f.Identity += " " + template.Name
 			f.Summary = fmt.Sprintf(stake, "each new PVC of "+n.String())
 			f.Message = fmt.Sprintf("in volumeClaimTemplates[%d] (%s), %s", template.Index, text.Clip(template.Name), f.Message)
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/status"
+	"github.com/kubectl-owners/kubectl-owners/internal/action"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
@@ -108,7 +109,7 @@ func (w *Workload) checkLock(ctx context.Context, p *analysis.Pass, s *State, po
 	default:
 		s.Problem = fmt.Sprintf("%s is held by Pod/%s, which does not run. The Pods of %s wait for it", name, text.Clip(holder), w)
 		if expired(p, l) {
-			s.Remedies = []analysis.Remedy{analysis.LookFurther("The Lease has expired. See why no Pod takes it over.", append([]string{"logs"}, analysis.TargetOf(pods[0].Object).Args()...)...)}
+			s.Remedies = []analysis.Remedy{analysis.LookFurther("The Lease has expired. See why no Pod takes it over.", append([]string{"logs"}, action.TargetOf(pods[0].Object).Args()...)...)}
 		}
 	}
 }
@@ -123,14 +124,14 @@ func (w *Workload) checkLifelongLock(ctx context.Context, p *analysis.Pass, s *S
 		owner := lock.Refs[0]
 		at := slices.IndexFunc(pods, func(pod Pod) bool { return pod.UID == owner.UID })
 		remedy := analysis.Remedy{Title: "release the lock", Risk: analysis.Deletes, Summary: "Delete the lock. A running Pod then takes over."}
-		switch remedy.Action = (&analysis.Action{Verb: analysis.Delete, Target: analysis.TargetOf(lock)}); {
+		switch remedy.Action = (&action.Action{Verb: action.Delete, Target: action.TargetOf(lock)}); {
 		case at < 0 && w.named(owner.Name) == "":
 			continue
 		case at >= 0 && isRunning(pods[at]):
 			s.Detail += ", leader"
 			return true
 		case at >= 0 && !pods[at].Terminating():
-			remedy.Summary, remedy.Action.Target = "Delete that Pod. The lock is deleted with it, and a running Pod takes over.", analysis.TargetOf(pods[at].Object)
+			remedy.Summary, remedy.Action.Target = "Delete that Pod. The lock is deleted with it, and a running Pod takes over.", action.TargetOf(pods[at].Object)
 		case at >= 0:
 			remedy.Summary = "Make sure that the old process has stopped. " + remedy.Summary
 		}
@@ -145,7 +146,7 @@ func (w *Workload) checkLifelongLock(ctx context.Context, p *analysis.Pass, s *S
 func (w *Workload) Restart(summary string) analysis.Remedy {
 	r := analysis.Advice("restart it", summary)
 	if w.Type.GroupKind != kinds.Pod {
-		r.Action = &analysis.Action{Verb: analysis.Restart, Target: analysis.TargetOf(w.Object)}
+		r.Action = &action.Action{Verb: action.Restart, Target: action.TargetOf(w.Object)}
 	}
 	return r
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/status"
+	"github.com/kubectl-owners/kubectl-owners/internal/action"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
@@ -41,14 +42,14 @@ func (w *Workload) State(ctx context.Context, p *analysis.Pass) *State {
 		case wanted == 0 && running == 0:
 			s.Err, s.Detail, s.Problem = nil, "scaled to zero", w.Located()+" is scaled to zero"
 			s.Remedies = []analysis.Remedy{{
-				Title: "scale it up", Risk: analysis.Safe, Action: &analysis.Action{Verb: analysis.Scale, Target: analysis.TargetOf(w.Object)},
+				Title: "scale it up", Risk: analysis.Safe, Action: &action.Action{Verb: action.Scale, Target: action.TargetOf(w.Object)},
 				Summary: "Scale it up, unless it was stopped on purpose. It then applies every change and deletion that has waited.",
 			}}
 		case err != nil:
 			s.Detail = fmt.Sprintf("%d/%d ready", w.View.Status.ReadyReplicas, wanted)
 		case len(pods) == 0:
 			s.Problem = w.Located() + " has no Pod" + w.whyNoPod(ctx, p)
-			s.Remedies = []analysis.Remedy{analysis.LookFurther("Find out why no Pod is created.", append([]string{"describe"}, analysis.TargetOf(w.Object).Args()...)...)}
+			s.Remedies = []analysis.Remedy{analysis.LookFurther("Find out why no Pod is created.", append([]string{"describe"}, action.TargetOf(w.Object).Args()...)...)}
 		case running == 0:
 			w.explainPod(ctx, p, s, pods[0])
 		default:
@@ -89,7 +90,7 @@ func (w *Workload) explainPod(ctx context.Context, p *analysis.Pass, s *State, p
 		trouble = "is terminating"
 	}
 	s.Problem = fmt.Sprintf("%s %s. %s has no running Pod", pod, cmp.Or(trouble, "is "+text.Clip(cmp.Or(string(pod.View.Status.Phase), "Pending"))), w.Located())
-	s.Remedies = []analysis.Remedy{analysis.LookFurther("Fix what keeps the Pod from running.", append([]string{"describe"}, analysis.TargetOf(pod.Object).Args()...)...)}
+	s.Remedies = []analysis.Remedy{analysis.LookFurther("Fix what keeps the Pod from running.", append([]string{"describe"}, action.TargetOf(pod.Object).Args()...)...)}
 	if strings.HasPrefix(trouble, "crashes") {
 		w.addLastWords(ctx, p, s, pod)
 	}

@@ -177,6 +177,7 @@ func (c *Cluster) StartControllers(t testing.TB, more ...string) (stop func()) {
 	flags := []string{
 		"--kubeconfig=" + c.Kubeconfig, "--secure-port=0", "--leader-elect=false", "--kube-api-qps=" + qps, "--kube-api-burst=" + qps,
 		"--controllers=" + strings.Join(append(more, "garbagecollector"), ","),
+		"--service-account-private-key-file=" + c.path("accounts.key"), // Without it the token controller does not start.
 	}
 	if !c.AtLeast("1.22") {
 		flags = append(flags, "--port=0") // It would listen on every interface.

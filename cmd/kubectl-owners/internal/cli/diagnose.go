@@ -7,15 +7,19 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/kubectl-owners/kubectl-owners/cmd/kubectl-owners/internal/apply"
 	"github.com/kubectl-owners/kubectl-owners/cmd/kubectl-owners/internal/dump"
 	"github.com/kubectl-owners/kubectl-owners/cmd/kubectl-owners/internal/render"
 	"github.com/kubectl-owners/kubectl-owners/diagnose"
+	"github.com/kubectl-owners/kubectl-owners/internal/action"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
+	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
 type diagnoseFlags struct {
@@ -26,6 +30,7 @@ type diagnoseFlags struct {
 	ignore     []string
 	controller controllerFlags
 	noPodLogs  bool
+	orphans    bool
 	logs       []string
 	auditLogs  []string
 	stuckAfter time.Duration
@@ -65,9 +70,15 @@ With no target, every object in the namespace is checked. With --logs or
   kubectl owners diagnose --local -R -f must-gather/`,
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd.Context(), a, args) },
 	}
+	f.addTargets(a, cmd)
+	f.output.addForCI(cmd)
+	cmd.Flags().BoolVar(&f.orphans, "orphans", false, "Also find what deleted owners left behind, and released volumes")
+	return cmd
+}
+
+// addTargets adds the flags that choose what is diagnosed, which fix has too.
+func (f *diagnoseFlags) addTargets(a *app, cmd *cobra.Command) {
 	f.input.add(a, cmd)
-	f.output.add(cmd)
-	f.output.addFailOn(cmd)
 	addDirection(cmd, &f.direction)
 	cmd.Flags().StringVarP(&f.selector, "selector", "l", "", "Choose targets by label")
 	addIgnore(cmd, &f.ignore)
@@ -76,10 +87,37 @@ With no target, every object in the namespace is checked. With --logs or
 	cmd.Flags().StringArrayVar(&f.auditLogs, "audit-log", nil, "The API server's audit log, a folder or an archive of them, or - for standard input; can be repeated")
 	cmd.Flags().DurationVar(&f.stuckAfter, "stuck-after", 5*time.Minute, "How long a deletion or a reconcile may take before it is an error")
 	addNoPodLogs(cmd, &f.noPodLogs)
-	return cmd
 }
 
 func (f *diagnoseFlags) run(ctx context.Context, a *app, args []string) error {
+	if err := f.output.prepare(); err != nil {
+		return err
+	}
+	ctx, actions := action.Collect(ctx)
+	report, _, err := f.diagnose(ctx, a, args)
+	if err != nil {
+		return err
+	}
+	f.output.hideKnown(report)
+	fixable := 0
+	if !f.input.local && len(f.input.files) == 0 && (f.output.format == "text" || f.output.format == "wide") {
+		fixable = apply.Count(apply.Plan(report, actions, nil), apply.Planned)
+	}
+	return f.output.print(a, report, render.OfferFix(fixable, f.fixCommand(a, args)))
+}
+
+// fixCommand returns the command that fixes the same targets.
+func (f *diagnoseFlags) fixCommand(a *app, args []string) string {
+	words := append([]string{"kubectl", "owners", "fix"}, args...)
+	for _, name := range []string{"namespace", "all-namespaces", "selector", "direction", "resources", "api-groups", "ignore", "stuck-after"} {
+		if flag := f.input.flags.Lookup(name); flag != nil && flag.Changed {
+			words = append(words, "--"+name+"="+strings.Trim(flag.Value.String(), "[]"))
+		}
+	}
+	return text.Command(append(words, a.kubectlFlags()...)...)
+}
+
+func (f *diagnoseFlags) diagnose(ctx context.Context, a *app, args []string) (*diagnose.Report, *input, error) {
 	if f.auditLogs != nil { // A shell's wildcard gives the flag only the first of its files.
 		args = slices.DeleteFunc(slices.Clone(args), func(arg string) bool {
 			info, err := os.Stat(arg)
@@ -91,20 +129,20 @@ func (f *diagnoseFlags) run(ctx context.Context, a *app, args []string) error {
 	}
 	targets, err := parseTargets(args)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	selector, err := parseSelector(f.selector, targets)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	if err := f.check(); err != nil {
-		return err
+		return nil, nil, err
 	}
 	opts, err := f.controller.options(a)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
-	opts.Ignore, opts.StuckAfter, opts.NoPodLogs = f.ignore, &f.stuckAfter, f.noPodLogs
+	opts.Ignore, opts.StuckAfter, opts.NoPodLogs, opts.Orphans = f.ignore, &f.stuckAfter, f.noPodLogs, f.orphans
 	if f.logs != nil {
 		opts.Logs = dump.Logs(f.logs, a.In)
 	}
@@ -113,7 +151,7 @@ func (f *diagnoseFlags) run(ctx context.Context, a *app, args []string) error {
 	}
 	in, err := f.input.open(ctx, a, f.controller.depth())
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	q := in.query
 	q.Symptoms, q.AllowAbsent, q.AllowUnknown = true, true, f.input.local && f.auditLogs != nil
@@ -130,18 +168,15 @@ func (f *diagnoseFlags) run(ctx context.Context, a *app, args []string) error {
 	}
 	g, err := in.load(ctx, q)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	if err := f.controller.checkTypes(g.Catalog); err != nil {
-		return err
+		return nil, nil, err
 	}
 	scanning := a.startProgress("diagnosing", spinnerFor(slices.Concat(f.logs, f.auditLogs, []string{""})...))
 	report, err := diagnose.Run(ctx, public(g), opts)
 	scanning.stop()
-	if err != nil {
-		return err
-	}
-	return f.output.print(a, report, render.Diagnosis)
+	return report, in, err
 }
 
 func (f *diagnoseFlags) check() error {

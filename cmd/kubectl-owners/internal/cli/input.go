@@ -64,6 +64,9 @@ type input struct {
 	query graph.Query
 	// manifests are the objects of -f, when they are laid over a cluster.
 	manifests []*object.Object
+	// cluster is the source without them, and local the objects of -f with --local.
+	cluster source.Source
+	local   []*object.Object
 }
 
 // open reads the files, to the given depth, and connects to the cluster unless --local.
@@ -86,6 +89,7 @@ func (f *inputFlags) open(ctx context.Context, a *app, depth object.Depth) (*inp
 	in := &input{app: a, query: graph.Query{Namespace: *a.config.Namespace, Filter: f.filter}}
 	if f.local {
 		in.source, err = source.NewFiles(files, source.FilesOptions{Namespace: cmp.Or(in.query.Namespace, f.home), Complete: f.assumeComplete})
+		in.local = files.Objects
 	} else {
 		err = f.connect(ctx, a, in, files)
 	}
@@ -107,7 +111,7 @@ func (f *inputFlags) connect(ctx context.Context, a *app, in *input, files sourc
 	if err != nil {
 		return err
 	}
-	if in.source = client; f.flags.Changed("chunk-size") {
+	if in.source, in.cluster = client, client; f.flags.Changed("chunk-size") {
 		client.ChunkSize = f.chunkSize
 	}
 	if len(f.files) == 0 {

@@ -36,14 +36,13 @@ To silence one finding, put "// owners:ignore RULE" on its line or above it.`,
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd.Context(), a, append(args, ".")[0]) },
 	}
 	cmd.Flags().StringSliceVarP(&f.manifests, "filename", "f", nil, "Rendered manifests, whose roles replace those in DIR; - is standard input")
-	f.output.add(cmd)
-	f.output.addFailOn(cmd)
+	f.output.addForCI(cmd)
 	addIgnore(cmd, &f.ignore)
 	return cmd
 }
 
 func (f *lintFlags) run(ctx context.Context, a *app, dir string) error {
-	if err := checkIgnored(f.ignore); err != nil {
+	if err := cmp.Or(checkIgnored(f.ignore), f.output.prepare()); err != nil {
 		return err
 	}
 	source, err := readSource(a, dir, f.manifests)
@@ -54,6 +53,7 @@ func (f *lintFlags) run(ctx context.Context, a *app, dir string) error {
 	if err != nil {
 		return err
 	}
+	f.output.hideKnown(report)
 	return f.output.print(a, report, render.Lint)
 }
 

@@ -19,10 +19,39 @@ type outputFlags struct {
 	noHeaders    bool
 	failOn       string
 	allowPartial bool
+	baseline     string
+	known        []diagnose.Finding
 }
 
 func (f *outputFlags) add(cmd *cobra.Command, moreFormats ...string) {
 	addChoice(cmd, &f.format, "output", "o", "Output format", append([]string{"text", "wide", "json", "yaml"}, moreFormats...)...)
+	f.addStyle(cmd)
+}
+
+// addForCI adds the flags of a command whose findings can gate a pipeline.
+func (f *outputFlags) addForCI(cmd *cobra.Command) {
+	f.add(cmd, "sarif")
+	f.addFailOn(cmd)
+	cmd.Flags().StringVar(&f.baseline, "baseline", "", "A saved report, whose findings are counted and left out")
+	_ = cmd.MarkFlagFilename("baseline") // The flag exists.
+}
+
+// prepare reads the baseline, so that a wrong one fails before the work is done.
+func (f *outputFlags) prepare() (err error) {
+	if f.baseline != "" {
+		f.known, err = readBaseline(f.baseline)
+	}
+	return err
+}
+
+// hideKnown applies the baseline, if there is one.
+func (f *outputFlags) hideKnown(r *diagnose.Report) {
+	if f.baseline != "" {
+		applyBaseline(r, f.known)
+	}
+}
+
+func (f *outputFlags) addStyle(cmd *cobra.Command) {
 	addChoice(cmd, &f.color, "color", "", "When to use colour", "auto", "always", "never")
 	cmd.Flags().BoolVar(&f.noHeaders, "no-headers", false, "Print no header rows")
 	cmd.Flags().BoolVar(&f.allowPartial, "allow-partial", false, "Exit 0, not 3, when something could not be checked")
@@ -56,6 +85,8 @@ func (f *outputFlags) print(a *app, report *diagnose.Report, text func(io.Writer
 	switch f.format {
 	case "json":
 		err = render.JSON(out, report)
+	case "sarif":
+		err = render.SARIF(out, report, version())
 	case "rbac":
 		err = render.Grants(out, report)
 	case "yaml":

@@ -75,6 +75,11 @@ func (p *progress) listed(done, total int) {
 }
 
 // stop clears the line.
+// counted returns the function that shows how much of some work is done.
+func (p *progress) counted(what string) func(done, total int) {
+	return func(done, total int) { p.now.Store(&step{what, done, total}) }
+}
+
 func (p *progress) stop() {
 	close(p.quit)
 	<-p.ended

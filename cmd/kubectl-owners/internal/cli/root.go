@@ -64,7 +64,7 @@ func newRoot(a *app) *cobra.Command {
 		Use:   "kubectl-owners",
 		Short: "Say why ownership or reconciliation is failing, and how to fix it",
 		Long: `Say why Kubernetes ownership or reconciliation is failing, and how to fix it
-without losing data. It only reads: fixes are printed, never run.
+without losing data. Only the command fix writes to a cluster.
 
 Exit codes: 0 clean, 1 findings, 2 could not run, 3 no findings but something
 could not be checked.`,
@@ -93,7 +93,7 @@ could not be checked.`,
 	})
 	a.config.CacheDir = nil // Discovery is never cached.
 	a.config.AddFlags(root.PersistentFlags())
-	root.AddCommand(newDiagnose(a), newWatch(a), newControllers(a), newLint(a), newRBAC(a), newSimulate(a), newTree(a), newRules(a), newVersion(a))
+	root.AddCommand(newDiagnose(a), newFix(a), newWatch(a), newControllers(a), newLint(a), newRBAC(a), newSimulate(a), newTree(a), newRules(a), newVersion(a))
 	root.PersistentFlags().StringVar(&a.kuberc, "kuberc", "", "Path to the kuberc file, whose credentialPluginPolicy applies")
 	root.PersistentFlags().IntVarP(&a.verbosity, "v", "v", 0, "Log level, as in kubectl")
 	root.PersistentPreRunE = func(*cobra.Command, []string) error { return a.startLogging() }

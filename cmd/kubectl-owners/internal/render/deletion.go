@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -11,26 +12,65 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
+// mostRows is how many outcomes fit a screen below the answer.
+const mostRows = 14
+
 // Deletion returns the printer of a deletion's outcomes.
 func Deletion(cascade string) func(io.Writer, *diagnose.Report, Style) error {
 	return func(w io.Writer, r *diagnose.Report, style Style) error {
 		p := newPage(w, style)
 		if len(r.Outcomes) > 0 {
-			p.wrap(nil, bold(fmt.Sprintf("Deleting %s (%s): %s.", r.Targets[0], cascade, countOutcomes(r.Outcomes))))
-			var lost []string
-			for _, o := range r.Outcomes {
-				if o.LosesData {
-					lost = append(lost, o.Object.String())
-				}
+			what := text.Count(len(r.Targets), "object")
+			if len(r.Targets) == 1 {
+				what = r.Targets[0].String()
 			}
-			if lost != nil {
-				p.wrap([]span{red("DATA LOSS: ")}, red(text.List(lost, healthyRun)))
-			}
-			p.notes(r.Notes)
+			p.wrap(nil, bold(fmt.Sprintf("Deleting %s (%s): %s.", what, cascade, countOutcomes(r.Outcomes))))
+			p.answer(r)
+		}
+		p.notes(r.Notes)
+		if len(r.Outcomes) > 0 {
 			p.outcomes(r.Outcomes)
 		}
 		p.unchecked(r.Unchecked)
 		return p.flush()
+	}
+}
+
+// answer says what is lost, what does not go through, and what breaks.
+func (p *page) answer(r *diagnose.Report) {
+	var lost, refused, hung, broken []string
+	for _, o := range r.Outcomes {
+		for list, applies := range map[*[]string]bool{&refused: o.Refused, &hung: o.Hangs} {
+			if applies {
+				*list = append(*list, o.Object.String()+": "+o.Reason)
+			}
+		}
+		if o.LosesData {
+			lost = append(lost, strings.TrimSuffix(o.Object.String()+" ("+o.Size+")", " ()"))
+		}
+		if o.Breaks {
+			broken = append(broken, o.Object.String())
+		}
+	}
+	slices.SortStableFunc(lost, func(a, b string) int { return strings.Compare(a[:1], b[:1]) }) // Volumes come before Secrets.
+	most := healthyRun
+	if p.Wide {
+		most = len(r.Outcomes)
+	}
+	line := func(label string, paint func(string) span, items []string, most int) {
+		if items != nil {
+			p.wrap([]span{paint(label)}, paint(text.List(items, most)))
+		}
+	}
+	line("DATA LOSS: ", red, lost, most)
+	line("REFUSED: ", red, refused, 1)
+	line("HANGS: ", red, hung, 1)
+	line("BREAKS: ", yellow, broken, most)
+	if len(r.Finalizers) > 0 {
+		p.wrap(nil, yellow("Operators' finalizers will run, and may delete things outside the cluster: "+text.ClipTo(text.List(r.Finalizers, 2*most), 2000)+"."))
+	}
+	if lost == nil && len(r.Unchecked) == 0 {
+		p.wrap(nil, green("No volume's data and no Secret is deleted."))
 	}
 }
 
@@ -55,42 +95,64 @@ func countOutcomes(outcomes []diagnose.Outcome) string {
 	return strings.Join(parts, ", ")
 }
 
-// outcomes prints a table in which long runs of one kind and outcome are counted.
+func outcomeCell(o diagnose.Outcome) cell {
+	word := cell{map[string]span{"deleted": red("deleted"), "held": yellow("held"), "leaked": yellow("leaked"), "kept": green("kept")}[o.Outcome]}
+	if o.Racy {
+		word = append(word, yellow(" (racy)"))
+	}
+	return word
+}
+
+// outcomes prints a table. Where that would not fit a screen, it counts the objects of each kind.
 func (p *page) outcomes(outcomes []diagnose.Outcome) {
+	home := cmp.Or(outcomes[0].Object.Namespace, outcomes[0].Object.Name)
 	outcomes = slices.Clone(outcomes)
 	slices.SortStableFunc(outcomes[1:], func(a, b diagnose.Outcome) int {
 		return cmp.Or(slices.Index(outcomeWords(), a.Outcome)-slices.Index(outcomeWords(), b.Outcome), cmp.Compare(a.Object.Kind, b.Object.Kind))
 	})
-	var rows []row
-	for i, run := 0, 0; i < len(outcomes); i++ {
-		o := outcomes[i]
-		alike := func(j int) bool {
-			return j >= 0 && j < len(outcomes) && outcomes[j].Outcome == o.Outcome && outcomes[j].Object.Kind == o.Object.Kind && outcomes[j].Racy == o.Racy
-		}
-		if run++; !alike(i - 1) {
-			run = 1
-		}
+	single := func(o diagnose.Outcome) row {
 		name := cell{plain(o.Object.String())}
 		if o.LosesData {
 			name = cell{red("! " + o.Object.String())}
 		}
-		if namespace := o.Object.Namespace; namespace != "" && namespace != cmp.Or(outcomes[0].Object.Namespace, outcomes[0].Object.Name) {
+		if namespace := o.Object.Namespace; namespace != "" && namespace != home {
 			name = append(name, faint(" -n "+namespace))
 		}
-		if run > healthyRun && !p.Wide {
-			if alike(i + 1) {
-				continue
-			}
-			if run > healthyRun+1 {
-				name, o.Reason = cell{faint(fmt.Sprintf("%d more of kind %s", run-healthyRun, o.Object.Kind))}, "-o wide lists them"
-			}
-		}
-		word := cell{map[string]span{"deleted": red("deleted"), "held": yellow("held"), "leaked": yellow("leaked"), "kept": green("kept")}[o.Outcome]}
-		if o.Racy {
-			word = append(word, yellow(" (racy)"))
-		}
-		rows = append(rows, row{[]cell{word, name}, o.Reason})
+		return row{[]cell{outcomeCell(o), name}, o.Reason}
 	}
 	p.section()
+	if len(outcomes) <= mostRows || p.Wide {
+		rows := make([]row, len(outcomes))
+		for i, o := range outcomes {
+			rows[i] = single(o)
+		}
+		p.table(p.withHeader(rows, "OUTCOME", "OBJECT", "REASON"))
+		return
+	}
+	var rows []row
+	for _, word := range outcomeWords() {
+		like := slices.DeleteFunc(slices.Clone(outcomes), func(o diagnose.Outcome) bool { return o.Outcome != word })
+		if len(like) > 2 {
+			rows = append(rows, row{[]cell{outcomeCell(diagnose.Outcome{Outcome: word}), {plain(text.Count(len(like), "object"))}}, countKinds(like)})
+			like = like[:map[bool]int{true: 1}[word != "deleted"]] // One example shows why.
+		}
+		for _, o := range like {
+			rows = append(rows, single(o))
+		}
+	}
 	p.table(p.withHeader(rows, "OUTCOME", "OBJECT", "REASON"))
+	p.wrap(nil, faint("-o wide lists each object."))
+}
+
+func countKinds(outcomes []diagnose.Outcome) string {
+	const most = 8
+	counts := map[string]int{}
+	for _, o := range outcomes {
+		counts[o.Object.Kind]++
+	}
+	kinds := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
+	for i, kind := range kinds {
+		kinds[i] = fmt.Sprintf("%d %s", counts[kind], text.Clip(kind))
+	}
+	return text.List(kinds, most)
 }

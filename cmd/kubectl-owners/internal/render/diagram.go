@@ -63,6 +63,9 @@ func DOT(w io.Writer, t *tree.Tree) error {
 			edge.Dashed().Attr("color", "red").Attr("fontcolor", "red")
 		}
 	}
+	for _, l := range t.Links {
+		g.Edge(nodes[l.From], nodes[l.To]).Label(linkWords(l)).Dotted().Attr("color", "blue").Attr("arrowhead", "none")
+	}
 	_, err := io.WriteString(w, g.String())
 	return err
 }
@@ -83,6 +86,9 @@ func Mermaid(w io.Writer, t *tree.Tree) error {
 			arrow += `|"` + mermaidText(words) + `"|`
 		}
 		fmt.Fprintf(&b, "  n%d %s n%d\n", e.Owner, arrow, e.Dependent)
+	}
+	for _, l := range t.Links {
+		fmt.Fprintf(&b, "  n%d -.-|\"%s\"| n%d\n", l.From, linkWords(l), l.To)
 	}
 	if len(t.Nodes) > 0 {
 		b.WriteString("  style n0 stroke-width:3px\n")

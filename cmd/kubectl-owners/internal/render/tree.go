@@ -35,6 +35,9 @@ func Tree(w io.Writer, t *tree.Tree, columns Columns, style Style) error {
 			links, edges = append(links, link{e.Owner, e.Dependent}), append(edges, e)
 		}
 	}
+	for _, l := range t.Links {
+		links = append(links, link{l.From, l.To})
+	}
 	header := []string{"NAME", "REF", "READY", "REASON", "AGE"}
 	for _, label := range columns.Labels {
 		header = append(header, strings.ToUpper(label[strings.LastIndex(label, "/")+1:]))
@@ -55,7 +58,10 @@ func Tree(w io.Writer, t *tree.Tree, columns Columns, style Style) error {
 		if n.Object.Namespace != "" && n.Object.Namespace != t.Nodes[0].Object.Namespace {
 			name = append(name, faint(" -n "+n.Object.Namespace))
 		}
-		if b.link >= 0 {
+		if b.link >= len(edges) {
+			name, ref = append(cell{faint(b.indent), cyan("┄ ")}, name...), "link"
+			note = append(note, linkWords(t.Links[b.link-len(edges)]))
+		} else if b.link >= 0 {
 			e := edges[b.link]
 			mark, _ := stateWords(cmp.Or(e.State, ownergraph.Found))
 			name, ref, note = append(cell{faint(b.indent), mark}, name...), cmp.Or(marks(e), "-"), append(note, fault(e))
@@ -77,6 +83,12 @@ func Tree(w io.Writer, t *tree.Tree, columns Columns, style Style) error {
 	p.notes(t.Notes)
 	p.unchecked(t.Unchecked)
 	return p.flush()
+}
+
+func linkWords(l tree.Link) string {
+	return map[string]string{
+		"volume": "its volume", "pvc": "its PVC", "scheduled": "runs on it", "token": "its token", "endpoints": "its Endpoints", "user": "needs it",
+	}[l.Relation]
 }
 
 func joinNonEmpty(parts []string, joint string) string {

@@ -24,6 +24,14 @@ type Tree struct {
 	// Nodes start with the target.
 	Nodes []Node `json:"nodes"`
 	Edges []Edge `json:"edges"`
+	Links []Link `json:"links,omitempty"`
+}
+
+// Link is a relation between two of the Nodes that is not ownership. Relation says what To is to From.
+type Link struct {
+	From     int    `json:"from"`
+	To       int    `json:"to"`
+	Relation string `json:"relation"`
 }
 
 // Node is an object, or an owner that a reference names and that was not seen.
@@ -142,6 +150,14 @@ func (b *builder) down(n *graph.Node, draw bool) (dependents []*graph.Node) {
 			b.edge(e)
 		}
 	}
+	for _, link := range b.graph.Links(n) {
+		if link.Follows() || !draw {
+			dependents = append(dependents, link.To)
+		}
+		if draw {
+			b.Links = append(b.Links, Link{b.node(n), b.node(link.To), string(link.Relation)})
+		}
+	}
 	if !n.Terminating() {
 		return dependents
 	}
@@ -157,7 +173,9 @@ func (b *builder) down(n *graph.Node, draw bool) (dependents []*graph.Node) {
 func (b *builder) addAsides(first int) {
 	last := len(b.objects)
 	for _, n := range b.objects[first:last] {
-		b.up(n, true)
+		if n.InScope() { // The owners of an object that is only linked were not sought.
+			b.up(n, true)
+		}
 	}
 	for i := last; i < len(b.Nodes); i++ {
 		b.Nodes[i].Aside = true

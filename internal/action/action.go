@@ -1,4 +1,6 @@
-package analysis
+// Package action holds a change to a cluster as data. Rules make one, a report prints it as a kubectl
+// command, and the command fix runs it.
+package action
 
 import (
 	"fmt"
@@ -88,7 +90,7 @@ func (a *Action) Command(flags []string) string {
 		return text.Command(slices.Concat([]string{"kubectl"}, slices.Concat(args...), flags)...)
 	}
 	patch := func(more ...string) string {
-		return kubectl([]string{"patch"}, a.Target.Args(), more, []string{"--type=json"}) + " -p " + text.Command(a.jsonPatch())
+		return kubectl([]string{"patch"}, a.Target.Args(), more, []string{"--type=json"}) + " -p " + text.Command(a.JSONPatch())
 	}
 	switch a.Verb {
 	case Patch:
@@ -116,7 +118,8 @@ func (a *Action) Command(flags []string) string {
 	return kubectl(a.Args)
 }
 
-func (a *Action) jsonPatch() string {
+// JSONPatch returns the patch, after tests of the target's preconditions.
+func (a *Action) JSONPatch() string {
 	var steps []string
 	for _, p := range a.Preconditions {
 		if p.Object == a.Target {

@@ -1,0 +1,154 @@
+// Package apply is the only code that writes to a cluster. It runs the safe remedies of a report,
+// and takes them back.
+package apply
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kubectl-owners/kubectl-owners/diagnose"
+	"github.com/kubectl-owners/kubectl-owners/internal/action"
+)
+
+const referencesPath = "/metadata/ownerReferences"
+
+// Result is what became of a step.
+type Result string
+
+// The results.
+const (
+	Planned   Result = "planned"
+	Accepted  Result = "accepted" // by the server's dry run
+	Applied   Result = "applied"
+	Unchanged Result = "unchanged" // it was so already
+	Skipped   Result = "skipped"   // something has changed since the plan, or it would get an object deleted
+	Failed    Result = "failed"
+	Left      Result = "left" // it is not for this command to do
+)
+
+// Step is one change, or one finding that is left. Its JSON is part of the command's output.
+type Step struct {
+	Object diagnose.Object `json:"object"`
+	Rule   string          `json:"rule,omitempty"`
+	// Change says what it does, and Detail why it did not.
+	Change string `json:"change,omitempty"`
+	Result Result `json:"result"`
+	Detail string `json:"detail,omitempty"`
+	// Severity is that of its finding.
+	Severity diagnose.Severity `json:"severity,omitempty"`
+
+	action *action.Action
+	// records are its way back. creates are the role and the binding of a grant.
+	records []record
+	creates []*unstructured.Unstructured
+}
+
+// Plan returns a step for each finding, or for all the findings of an object that one change fixes.
+// With rules, it takes only their findings, and may grant permissions.
+func Plan(r *diagnose.Report, actions action.Registry, rules []string) (steps []*Step) {
+	seen := map[string]bool{}
+	for _, f := range r.Findings {
+		if f.Severity == diagnose.Info || len(rules) > 0 && !slices.Contains(rules, f.Rule) {
+			continue
+		}
+		s := &Step{Object: f.Object, Rule: f.Rule, Severity: f.Severity, Result: Left, Detail: "it has no fix that a command can make"}
+		if len(f.Remedies) > 0 {
+			first := f.Remedies[0]
+			if seen[first.Command] || seen[string(f.Object.UID)] && first.Command == "" && strings.HasPrefix(f.Rule, "owner-") {
+				continue
+			}
+			s.choose(first, actions[first.Command], len(rules) > 0)
+			if s.Result == Planned {
+				seen[first.Command], seen[string(f.Object.UID)] = true, f.Object.UID != ""
+			}
+		}
+		steps = append(steps, s)
+	}
+	return steps
+}
+
+// choose plans the first remedy of a finding, or says why not. The later ones are alternatives that need a person's judgement.
+func (s *Step) choose(remedy diagnose.Remedy, a *action.Action, mayGrant bool) {
+	var err error
+	switch {
+	case remedy.Risk != diagnose.Safe:
+		s.Detail = "its fix is rated " + string(remedy.Risk)
+	case a == nil || a.Verb == action.Inspect:
+		s.Detail = "a person must " + remedy.Title
+	case a.Verb == action.Grant && !mayGrant:
+		s.Detail = "it grants a permission. To do that, add --rule " + s.Rule
+	case a.Verb == action.Grant:
+		s.Result, err = Planned, s.planGrant(a)
+	case a.Verb == action.Patch && !slices.ContainsFunc(a.Patch, func(o action.Operation) bool { return !strings.HasPrefix(o.Path, referencesPath) }):
+		s.Result, err = Planned, s.planPatch(a)
+	default:
+		s.Detail = "its fix cannot be undone. Run the command that diagnose prints"
+	}
+	if err != nil {
+		s.Result, s.Detail = Left, err.Error()
+	} else if s.Result == Planned {
+		s.action, s.Change, s.Detail = a, remedy.Title, ""
+	}
+}
+
+// planPatch works out the references before and after, from what the patch tests and does.
+func (s *Step) planPatch(a *action.Action) error {
+	r := record{Type: a.Target.Type, Namespace: a.Target.Namespace, Name: a.Target.Name, Kind: s.Object.Kind}
+	var before string
+	for _, p := range a.Preconditions {
+		if p.Object == a.Target && p.Path == referencesPath {
+			before = p.Value
+		} else if p.Object == a.Target && p.Path == "/metadata/uid" {
+			_ = json.Unmarshal([]byte(p.Value), &r.UID) // An empty UID is refused below.
+		}
+	}
+	if before == "" || r.UID == "" {
+		return errors.New("its patch does not test the UID and the references")
+	}
+	patch, err := jsonpatch.DecodePatch([]byte(a.JSONPatch()))
+	if err != nil {
+		return err
+	}
+	patched, err := patch.Apply(fmt.Appendf(nil, `{"metadata":{"uid":%q,"ownerReferences":%s}}`, r.UID, before))
+	if err != nil {
+		return err
+	}
+	var after metav1.PartialObjectMetadata
+	if err := json.Unmarshal(patched, &after); err != nil {
+		return err
+	}
+	r.After = after.OwnerReferences
+	err = json.Unmarshal([]byte(before), &r.Before)
+	s.records = []record{r}
+	return err
+}
+
+func (s *Step) planGrant(a *action.Action) error {
+	for _, grant := range a.Grants {
+		for _, document := range grant.JSON() {
+			u := &unstructured.Unstructured{}
+			if err := u.UnmarshalJSON([]byte(document)); err != nil {
+				return err
+			}
+			s.creates = append(s.creates, u)
+		}
+	}
+	return nil
+}
+
+// Count returns how many steps have a result.
+func Count(steps []*Step, result Result) (count int) {
+	for _, s := range steps {
+		if s.Result == result {
+			count++
+		}
+	}
+	return count
+}

@@ -1,0 +1,194 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+
+	"github.com/kubectl-owners/kubectl-owners/internal/action"
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/text"
+)
+
+// atOnce is how many steps are under way together.
+const atOnce = 16
+
+const fieldManager = "kubectl-owners"
+
+// errChanged marks what makes a step be skipped.
+var errChanged = errors.New("has changed since it was read")
+
+// Writer writes to one cluster. It asks for the metadata of objects only.
+type Writer struct {
+	// DryRun has the server check each write, and store none.
+	DryRun bool
+	// Progress, if set, is told how many steps have ended. Calls may overlap.
+	Progress func(done, total int)
+
+	catalog *kinds.Catalog
+	meta    metadata.Interface
+	whole   dynamic.Interface
+}
+
+// NewWriter makes no request.
+func NewWriter(config *rest.Config, catalog *kinds.Catalog) (w *Writer, err error) {
+	config = rest.CopyConfig(config)
+	config.QPS, config.UserAgent, config.WarningHandler = -1, fieldManager, rest.NoWarnings{}
+	w = &Writer{catalog: catalog}
+	if w.meta, err = metadata.NewForConfig(config); err == nil {
+		w.whole, err = dynamic.NewForConfig(config)
+	}
+	return w, err
+}
+
+func (w *Writer) dryRun() []string {
+	if w.DryRun {
+		return []string{metav1.DryRunAll}
+	}
+	return nil
+}
+
+func (w *Writer) objects(typ, namespace string) (metadata.ResourceInterface, error) {
+	t, err := w.catalog.Parse(typ)
+	if err != nil {
+		return nil, err
+	}
+	return w.meta.Resource(t.GroupResource().WithVersion(t.Version)).Namespace(namespace), nil
+}
+
+func (w *Writer) get(ctx context.Context, t action.Target) (*metav1.PartialObjectMetadata, error) {
+	objects, err := w.objects(t.Type, t.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	return objects.Get(ctx, t.Name, metav1.GetOptions{})
+}
+
+func resourceOf(u *unstructured.Unstructured) schema.GroupVersionResource {
+	return rbacv1.SchemeGroupVersion.WithResource(strings.ToLower(u.GetKind()) + "s")
+}
+
+// Run makes the planned steps, and sets their results. The way back from all of them is in undoPath before the first write.
+func (w *Writer) Run(ctx context.Context, steps []*Step, undoPath string) error {
+	var records []record
+	for _, s := range steps {
+		for _, u := range s.creates {
+			r := record{Type: resourceOf(u).GroupResource().String(), Kind: u.GetKind(), Namespace: u.GetNamespace(), Name: u.GetName(), Created: true}
+			if _, err := w.get(ctx, action.Target{Type: r.Type, Namespace: r.Namespace, Name: r.Name}); apierrors.IsNotFound(err) {
+				s.records = append(s.records, r)
+			} else if err != nil {
+				s.Result, s.Detail, s.records = Failed, err.Error(), nil
+			}
+		}
+		if s.Result == Planned {
+			records = append(records, s.records...)
+		}
+	}
+	if !w.DryRun && len(records) > 0 {
+		if err := save(undoPath, records); err != nil {
+			return fmt.Errorf("nothing was changed, because the undo file cannot be written: %w", err)
+		}
+	}
+	w.each(steps, func(s *Step) error {
+		if s.creates != nil {
+			return w.grant(ctx, s)
+		}
+		return w.patch(ctx, s.action)
+	})
+	return nil
+}
+
+// each runs the planned steps, and turns each error into a result.
+func (w *Writer) each(steps []*Step, do func(*Step) error) {
+	var group errgroup.Group
+	var done atomic.Int64
+	group.SetLimit(atOnce)
+	total := Count(steps, Planned)
+	for _, s := range slices.DeleteFunc(slices.Clone(steps), func(s *Step) bool { return s.Result != Planned }) {
+		group.Go(func() error {
+			switch err := do(s); {
+			case errors.Is(err, errChanged):
+				s.Result, s.Detail = Skipped, err.Error()
+			case err != nil:
+				s.Result, s.Detail = Failed, text.ClipTo(err.Error(), 400)
+			case s.Result == Planned:
+				s.Result = map[bool]Result{true: Accepted, false: Applied}[w.DryRun]
+			}
+			if w.Progress != nil {
+				w.Progress(int(done.Add(1)), total)
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // No function returns an error.
+}
+
+// check reads each object that has preconditions, and tests them.
+func (w *Writer) check(ctx context.Context, preconditions []action.Precondition, what string) error {
+	read := map[action.Target][]byte{}
+	for _, p := range preconditions {
+		if read[p.Object] == nil {
+			o, err := w.get(ctx, p.Object)
+			if apierrors.IsNotFound(err) {
+				return fmt.Errorf("%s %w: it no longer exists", what, errChanged)
+			} else if err != nil {
+				return err
+			}
+			read[p.Object] = []byte(text.JSON(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{UID: o.UID, DeletionTimestamp: o.DeletionTimestamp, OwnerReferences: o.OwnerReferences}}))
+		}
+		test, err := jsonpatch.DecodePatch([]byte("[" + action.Operation{Op: "test", Path: p.Path, Value: p.Value}.String() + "]"))
+		if err != nil {
+			return err
+		}
+		if _, err := test.Apply(read[p.Object]); err != nil {
+			return fmt.Errorf("%s %w", what, errChanged)
+		}
+	}
+	return nil
+}
+
+// patch reads the owners again, and then sends a patch that tests the object itself.
+func (w *Writer) patch(ctx context.Context, a *action.Action) error {
+	isOwn := func(p action.Precondition) bool { return p.Object == a.Target }
+	if err := w.check(ctx, slices.DeleteFunc(slices.Clone(a.Preconditions), isOwn), "its owner"); err != nil {
+		return err
+	}
+	objects, err := w.objects(a.Target.Type, a.Target.Namespace)
+	if err != nil {
+		return err
+	}
+	_, err = objects.Patch(ctx, a.Target.Name, types.JSONPatchType, []byte(a.JSONPatch()), metav1.PatchOptions{DryRun: w.dryRun(), FieldManager: fieldManager})
+	if err != nil { // The server does not say that a test failed.
+		own := slices.DeleteFunc(slices.Clone(a.Preconditions), func(p action.Precondition) bool { return !isOwn(p) })
+		if changed := w.check(ctx, own, "it"); errors.Is(changed, errChanged) {
+			return changed
+		}
+	}
+	return err
+}
+
+// grant creates a role and its binding. Their names hold a hash of all they say, so one that exists is the same.
+func (w *Writer) grant(ctx context.Context, s *Step) error {
+	for _, u := range s.creates {
+		_, err := w.whole.Resource(resourceOf(u)).Namespace(u.GetNamespace()).Create(ctx, u, metav1.CreateOptions{DryRun: w.dryRun(), FieldManager: fieldManager})
+		if err != nil && !apierrors.IsAlreadyExists(err) && (!w.DryRun || !apierrors.IsNotFound(err)) { // In a dry run, the binding finds no role.
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/kubectl-owners/kubectl-owners/diagnose"
+	"github.com/kubectl-owners/kubectl-owners/internal/text"
+)
+
+const maxBaseline = 512 << 20
+
+// readBaseline returns the findings of a saved report.
+func readBaseline(path string) ([]diagnose.Finding, error) {
+	in, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("--baseline: %w", err)
+	}
+	defer func() { _ = in.Close() }()
+	var saved diagnose.Report
+	const peek = 4096
+	err = yaml.NewYAMLOrJSONDecoder(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), maxBaseline), peek).Decode(&saved)
+	if err != nil || saved.Version != "v1" || saved.Findings == nil {
+		return nil, fmt.Errorf("--baseline: %s is not a whole report of format v1. Save one with -o json", path)
+	}
+	return saved.Findings, nil
+}
+
+// subject is what a finding is about. A report of v0.1.0 has no IDs, so its findings are matched by this.
+func subject(f diagnose.Finding) string {
+	return fmt.Sprint(f.Rule, " ", schema.FromAPIVersionAndKind(f.Object.APIVersion, f.Object.Kind).GroupKind(), " ", f.Object.Namespace, "/", f.Object.Name)
+}
+
+// applyBaseline takes the known findings out of a report. One that has become more severe is not known.
+func applyBaseline(r *diagnose.Report, saved []diagnose.Finding) {
+	rank := func(s diagnose.Severity) int {
+		return slices.Index([]diagnose.Severity{diagnose.Info, diagnose.Warning, diagnose.Error}, s)
+	}
+	left := map[string][]diagnose.Severity{}
+	for _, f := range saved {
+		key := f.ID
+		if key == "" {
+			key = subject(f)
+		}
+		left[key] = append(left[key], f.Severity)
+	}
+	counts := &diagnose.Baseline{Gone: len(saved)}
+	r.Findings = slices.DeleteFunc(r.Findings, func(f diagnose.Finding) bool {
+		for _, key := range []string{f.ID, subject(f)} {
+			if len(left[key]) == 0 {
+				continue
+			}
+			known := rank(f.Severity) <= rank(left[key][0])
+			if left[key], counts.Gone = left[key][1:], counts.Gone-1; known {
+				counts.Known++
+			}
+			return known
+		}
+		return false
+	})
+	r.Baseline = counts
+	r.Notes = append(r.Notes, fmt.Sprintf("Of the baseline, %s still there and left out here, and %d no longer found.",
+		text.Count(counts.Known, "finding")+map[bool]string{true: " is", false: " are"}[counts.Known == 1], counts.Gone))
+}

@@ -1,0 +1,110 @@
+package render
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/kubectl-owners/kubectl-owners/cmd/kubectl-owners/internal/apply"
+	"github.com/kubectl-owners/kubectl-owners/diagnose"
+	"github.com/kubectl-owners/kubectl-owners/internal/text"
+)
+
+// Fix is the output of the command fix: the report that it acted on, and what it did.
+type Fix struct {
+	*diagnose.Report
+	Fixes       []*apply.Step `json:"fixes"`
+	UndoFile    string        `json:"undoFile,omitempty"`
+	UndoCommand string        `json:"-"`
+}
+
+// FixPlan prints what would be done.
+func FixPlan(w io.Writer, f *Fix, style Style) error {
+	p := newPage(w, style)
+	p.steps(f.Fixes)
+	p.unchecked(f.Unchecked)
+	return p.flush()
+}
+
+// Fixed prints what was done.
+func Fixed(w io.Writer, f *Fix, style Style) error {
+	p := newPage(w, style)
+	var counts []string
+	for _, result := range []apply.Result{apply.Applied, apply.Accepted, apply.Unchanged, apply.Skipped, apply.Failed, apply.Left} {
+		if count := apply.Count(f.Fixes, result); count > 0 {
+			counts = append(counts, fmt.Sprintf("%d %s", count, result))
+		}
+	}
+	switch {
+	case counts == nil && len(f.Unchecked) > 0:
+		p.wrap(nil, yellow("Nothing to fix was found, but not everything could be checked."))
+	case counts == nil:
+		p.wrap(nil, green("There is nothing to fix."))
+	case apply.Count(f.Fixes, apply.Applied) == 0:
+		p.wrap(nil, bold("Nothing was changed: "+strings.Join(counts, ", ")+"."))
+	default:
+		p.wrap(nil, bold("Changes: "+strings.Join(counts, ", ")+"."))
+	}
+	p.notes(f.Notes)
+	p.steps(f.Fixes)
+	if f.UndoCommand != "" && apply.Count(f.Fixes, apply.Applied)+apply.Count(f.Fixes, apply.Failed) > 0 {
+		p.offer("To take the changes back:", f.UndoCommand)
+	}
+	p.unchecked(f.Unchecked)
+	return p.flush()
+}
+
+// steps prints a row for each. Of many alike, it names the first few.
+func (p *page) steps(steps []*apply.Step) {
+	type likeness struct{ result, rule, words string }
+	var order []likeness
+	alike := map[likeness][]*apply.Step{}
+	for _, s := range steps {
+		key := likeness{string(s.Result), s.Rule, joinNonEmpty([]string{s.Rule, s.Change, s.Detail}, ": ")}
+		if alike[key] = append(alike[key], s); len(alike[key]) == 1 {
+			order = append(order, key)
+		}
+	}
+	spread := slices.ContainsFunc(steps, func(s *apply.Step) bool { return s.Object.Namespace != steps[0].Object.Namespace })
+	var rows []row
+	for _, key := range order {
+		result := map[apply.Result]func(string) span{apply.Failed: red, apply.Skipped: yellow, apply.Left: yellow}[apply.Result(key.result)]
+		if result == nil {
+			result = green
+		}
+		for i, s := range alike[key] {
+			name := s.Object.String()
+			if more := len(alike[key]) - i; i == healthyRun && more > 1 && !p.Wide {
+				rows = append(rows, row{cells(result(key.result), faint(text.Count(more, "more object"))), "-o wide lists them"})
+				break
+			} else if spread {
+				name = locate(s.Object)
+			}
+			rows = append(rows, row{cells(result(key.result), plain(name)), key.words})
+		}
+	}
+	if rows != nil {
+		p.section()
+		p.table(p.withHeader(rows, "RESULT", "OBJECT", "CHANGE"))
+	}
+}
+
+func (p *page) offer(sentence, command string) {
+	p.section()
+	p.wrap(nil, plain(sentence))
+	p.verbatim(plain("  "), cyan(command))
+}
+
+// OfferFix returns a printer that adds the command that applies the safe fixes.
+func OfferFix(count int, command string) func(io.Writer, *diagnose.Report, Style) error {
+	return func(w io.Writer, r *diagnose.Report, style Style) error {
+		if err := Diagnosis(w, r, style); err != nil || count == 0 {
+			return err
+		}
+		p := newPage(w, style)
+		p.started = true
+		p.offer(fmt.Sprintf("To apply the safe fix of %s, with a way back:", text.Count(count, "object")), command)
+		return p.flush()
+	}
+}

@@ -1,0 +1,124 @@
+package deletion
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/availability"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/collector"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/workload"
+	"github.com/kubectl-owners/kubectl-owners/internal/graph"
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/text"
+)
+
+// This file finds what would refuse or hold up a deletion. Kubernetes' own controllers are taken to be running.
+
+// obstacles are those of one object.
+type obstacles struct {
+	// refusal says why it cannot be deleted, and hold what keeps it once it is terminating.
+	refusal, hold string
+	// hangs is whether the hold lasts until someone acts.
+	hangs bool
+	// finalizers are those of operators.
+	finalizers []string
+}
+
+func (s *simulation) findObstacles(ctx context.Context, o *collector.Object, i int) {
+	n, found := s.nodes[i], &s.obstacles[i]
+	if isNamespace(n) && slices.Contains([]string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic}, n.Name) {
+		found.refusal = "the API server refuses to delete this Namespace"
+	} else if names, _ := availability.Refusing(ctx, s.pass, n.Object, admissionv1.Delete); names != nil && !n.Terminating() {
+		found.refusal = "the unavailable webhook " + text.List(names, 2) + " refuses its deletion"
+	}
+	o.Refused = found.refusal != ""
+
+	var lasting []string
+	own := ownFinalizers(ctx, s.pass, n)
+	for _, finalizer := range own {
+		if IsOperators(finalizer) {
+			found.finalizers = append(found.finalizers, finalizer)
+		}
+		// A volume's finalizers wait only for its PVC.
+		if _, known := s.pass.Graph.VolumeOf(n); !builtinFinalizers[finalizer].prompt && (!known || IsOperators(finalizer)) {
+			lasting = append(lasting, finalizer)
+		}
+	}
+	if lasting != nil {
+		found.hold = "waits for the finalizer " + text.Clip(text.List(lasting, 2))
+	}
+	if len(own) > 0 {
+		if names, _ := availability.Refusing(ctx, s.pass, n.Object, admissionv1.Update); names != nil {
+			found.hold, found.hangs = "the unavailable webhook "+text.List(names, 2)+" refuses the removal of its finalizer", true
+		}
+	}
+	// Unless it is a target, an ephemeral volume is deleted because its Pod is, which then releases it.
+	if n.HasFinalizer(pvcProtection) && (n.IsTarget() || !mountsOf(ctx, s.pass, n).ephemeral) {
+		for _, pod := range mountsOf(ctx, s.pass, n).scheduled {
+			if at, ok := s.index[s.pass.Graph.Find(pod.UID)]; ok && at < s.below {
+				o.Users = append(o.Users, at)
+			} else {
+				found.hold, found.hangs = pod.String()+" uses it", true
+			}
+		}
+	}
+	for _, link := range s.pass.Graph.Links(n) {
+		if link.Relation == graph.Claim && n.HasFinalizer(pvProtection) {
+			o.Users = append(o.Users, s.index[link.To])
+		}
+	}
+	if failed := s.pass.Graph.Catalog.FailedVersions(); n.Type.GroupKind == kinds.Namespace && len(failed) > 0 {
+		found.hold, found.hangs = fmt.Sprintf("the API %s is unavailable", failed[0]), true
+	}
+	o.Held = found.hold != ""
+}
+
+type finalizerOfType struct {
+	name string
+	typ  *kinds.Type
+}
+
+// absentRemover says why the controller of a finalizer will not remove it, or returns "".
+func (s *simulation) absentRemover(ctx context.Context, n *graph.Node, finalizer string) string {
+	const mostSought = 20
+	key := finalizerOfType{finalizer, n.Type}
+	if why, done := s.removers[key]; done || len(s.removers) >= mostSought {
+		return why
+	}
+	found, t, known := workload.OfFinalizer(ctx, s.pass, n.Object, finalizer)
+	why := ""
+	switch c := found.Best(ctx, s.pass); {
+	case !known:
+	case found.Missing():
+		why = "no workload in the cluster reconciles " + t.Kind
+	case c == nil || c.Guess:
+	case c.State(ctx, s.pass).Problem != "":
+		why = c.Located() + " does not run"
+	default:
+		if at, ok := s.index[s.pass.Graph.Find(c.UID)]; ok && s.outcomes[at].Fate == collector.Deleted {
+			why = c.Located() + " is deleted too, perhaps first"
+		}
+	}
+	s.removers[key] = why
+	return why
+}
+
+// noteWebhooks names those that work, and may still refuse a target.
+func (s *simulation) noteWebhooks(ctx context.Context) {
+	hooks, _ := availability.Webhooks(ctx, s.pass)
+	var names []string
+	for _, hook := range hooks {
+		if !hook.Mutating && slices.ContainsFunc(s.pass.Graph.Targets, func(n *graph.Node) bool {
+			return s.obstacles[s.index[n]].refusal == "" && hook.Matches(n.Type, admissionv1.Delete)
+		}) {
+			names = append(names, text.Clip(hook.Name))
+		}
+	}
+	if names != nil {
+		s.pass.Facts.Note("The webhook %s may refuse the deletion. kubectl delete --dry-run=server asks it.", text.List(names, 3))
+	}
+}

@@ -1,0 +1,229 @@
+package graph
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/source"
+)
+
+// Relation is a tie between objects that is not ownership.
+type Relation string
+
+// The relations. Each says what the linked object is to the other.
+const (
+	Volume    Relation = "volume"    // of a PVC
+	Claim     Relation = "pvc"       // that a volume is bound to, or that a StatefulSet made
+	Scheduled Relation = "scheduled" // a Pod on a Node
+	Token     Relation = "token"     // of a ServiceAccount
+	Endpoints Relation = "endpoints" // of a Service
+	User      Relation = "user"      // a Pod that needs it, or a webhook or an API that a Service serves
+)
+
+// Link leads to a related object.
+type Link struct {
+	Relation
+	To *Node
+}
+
+// Follows reports whether Kubernetes may delete the linked object after the other.
+func (l Link) Follows() bool { return l.Relation != Claim && l.Relation != User }
+
+// Links returns those of a node in scope, if the query asked for them.
+func (g *Graph) Links(n *Node) []Link { return g.links[n] }
+
+// VolumeOf returns the spec and the status of a PersistentVolume that was read for its links.
+func (g *Graph) VolumeOf(n *Node) (volume object.Volume, known bool) {
+	volume, known = g.volumes[n]
+	return volume, known
+}
+
+// linker reads each list that links need once.
+type linker struct {
+	lists   map[source.Selection][]*object.Object
+	byClaim map[source.Key]*Node
+	byName  map[*kinds.Type]map[source.Key]*Node
+}
+
+// read lists more than metadata. Files that lack a type have no such links.
+func (l *loader) read(ctx context.Context, kind schema.GroupKind, s source.Selection) []*object.Object {
+	if s.Type, s.Depth = l.Catalog.Lookup(kind), object.Brief; s.Type == nil || !l.Query.Filter.Allows(s.Type) {
+		return nil
+	}
+	objects, done := l.lists[s]
+	if !done {
+		listing, err := l.Source.List(ctx, s)
+		if _, notInFiles := errors.AsType[*source.NotInFilesError](err); err != nil && !notInFiles {
+			l.gap(describe(s), err)
+		}
+		objects = slices.SortedFunc(slices.Values(listing.Objects), object.Compare)
+		l.lists[s] = objects
+	}
+	return objects
+}
+
+// node returns the node of an object that was read again.
+func (l *loader) node(o *object.Object) *Node {
+	n := l.add(o)
+	l.link()
+	return n
+}
+
+func (l *loader) tie(from *Node, relation Relation, to *Node) {
+	if to != nil && !slices.Contains(l.links[from], Link{relation, to}) {
+		l.links[from] = append(l.links[from], Link{relation, to})
+	}
+}
+
+func (l *loader) claims(ctx context.Context) map[source.Key]*Node {
+	if l.byClaim == nil {
+		l.byClaim = map[source.Key]*Node{}
+		for _, o := range l.read(ctx, kinds.PV, source.Selection{}) {
+			volume, err := object.Body[object.Volume](o)
+			if err != nil {
+				l.gap(o.String(), err)
+				continue
+			}
+			n := l.node(o)
+			if l.volumes[n] = volume; volume.Spec.PVC != nil && volume.Status.Phase != corev1.VolumeReleased && volume.Status.Phase != corev1.VolumeFailed {
+				l.byClaim[source.Key{Namespace: volume.Spec.PVC.Namespace, Name: volume.Spec.PVC.Name}] = n
+			}
+		}
+	}
+	return l.byClaim
+}
+
+// named returns a loaded object by its name, or nil.
+func (l *loader) named(kind schema.GroupKind, namespace, name string) *Node {
+	if l.contained == nil {
+		l.indexContents()
+	}
+	t := l.Catalog.Lookup(kind)
+	if l.byName[t] == nil {
+		l.byName[t] = map[source.Key]*Node{}
+		for _, n := range l.contained[scope{typ: t}] {
+			l.byName[t][source.Key{Namespace: n.Namespace, Name: n.Name}] = n
+		}
+	}
+	return l.byName[t][source.Key{Namespace: namespace, Name: name}]
+}
+
+// followers links n to what Kubernetes may delete after it, and returns those.
+func (l *loader) followers(ctx context.Context, n *Node) (found []*Node) {
+	switch n.Type.GroupKind {
+	case kinds.PVC:
+		if volume := l.claims(ctx)[source.Key{Namespace: n.Namespace, Name: n.Name}]; volume != nil && slices.Contains([]string{"", string(n.UID)}, string(l.volumes[volume].Spec.PVC.UID)) {
+			l.tie(n, Volume, volume)
+		}
+	case kinds.PV:
+		if l.claims(ctx); l.volumes[n].Spec.PVC != nil && l.volumes[n].Status.Phase != corev1.VolumeReleased {
+			l.tie(n, Claim, l.named(kinds.PVC, l.volumes[n].Spec.PVC.Namespace, l.volumes[n].Spec.PVC.Name))
+		}
+	case schema.GroupKind{Kind: "Node"}:
+		for _, o := range l.read(ctx, kinds.Pod, source.Selection{Fields: "spec.nodeName=" + n.Name}) {
+			if pod, _ := object.Body[object.Pod](o); pod.Spec.NodeName == n.Name {
+				l.tie(n, Scheduled, l.node(o))
+			}
+		}
+	case kinds.ServiceAccount:
+		for _, o := range l.read(ctx, kinds.Secret, source.Selection{Namespace: n.Namespace, Fields: "type=" + string(corev1.SecretTypeServiceAccountToken)}) {
+			if marks := o.Marks(); marks[corev1.ServiceAccountNameKey] == n.Name && slices.Contains([]string{"", string(n.UID)}, marks[corev1.ServiceAccountUIDKey]) {
+				l.tie(n, Token, l.node(o))
+			}
+		}
+	case schema.GroupKind{Kind: "Service"}:
+		l.tie(n, Endpoints, l.named(schema.GroupKind{Kind: "Endpoints"}, n.Namespace, n.Name))
+	case kinds.StatefulSet:
+		l.linkClaims(n)
+	}
+	for _, link := range l.links[n] {
+		if link.Follows() {
+			found = append(found, link.To)
+		}
+	}
+	return found
+}
+
+// ClaimPattern matches the names of the PVCs that a StatefulSet makes. It is nil if there are none.
+func ClaimPattern(set *object.Object) *regexp.Regexp {
+	pattern := ""
+	for _, template := range set.ClaimTemplateNames() {
+		pattern += "|" + regexp.QuoteMeta(template)
+	}
+	if pattern == "" {
+		return nil
+	}
+	claims, _ := regexp.Compile(`^(` + pattern[1:] + `)-` + regexp.QuoteMeta(set.Name) + `-\d+$`) // It is nil for a name that is not text.
+	return claims
+}
+
+// linkClaims ties a StatefulSet to the PVCs that it retains. With the other policy, it owns them.
+func (l *loader) linkClaims(set *Node) {
+	pattern := ClaimPattern(set.Object)
+	if l.named(kinds.PVC, "", ""); pattern == nil {
+		return
+	}
+	for _, pvc := range l.contained[scope{typ: l.Catalog.Lookup(kinds.PVC)}] {
+		if pvc.Namespace == set.Namespace && len(pvc.Refs) == 0 && pattern.MatchString(pvc.Name) {
+			l.tie(set, Claim, pvc)
+		}
+	}
+}
+
+// findUsers links what is in scope to the objects outside it that need it.
+func (l *loader) findUsers(ctx context.Context) {
+	namespaces, services := map[string]bool{}, false
+	for _, n := range l.Scope {
+		switch n.Type.GroupKind {
+		case kinds.Secret, kinds.PVC, kinds.ServiceAccount, kinds.ConfigMap:
+			namespaces[n.Namespace] = true
+		case schema.GroupKind{Kind: "Service"}:
+			services = true
+		}
+	}
+	uses := func(user *object.Object, kind schema.GroupKind, namespace, name string) {
+		if used := l.named(kind, namespace, name); used != nil && used.marks&markBelow != 0 && l.node(user).marks&markBelow == 0 {
+			l.tie(used, User, l.node(user))
+		}
+	}
+	l.named(kinds.Pod, "", "")
+	for _, outside := range l.contained[scope{typ: l.Catalog.Lookup(kinds.Pod)}] {
+		if !namespaces[outside.Namespace] || outside.marks&markBelow != 0 { // Whole Pods are costly to list, so not unless one stays.
+			continue
+		}
+		namespaces[outside.Namespace] = false
+		for _, o := range l.read(ctx, kinds.Pod, source.Selection{Namespace: outside.Namespace}) {
+			pod, _ := object.Body[object.Pod](o) // One that cannot be read needs nothing that we know of.
+			for kind, name := range pod.Needs() {
+				uses(o, kind, o.Namespace, name)
+			}
+		}
+	}
+	if !services {
+		return
+	}
+	service := schema.GroupKind{Kind: "Service"}
+	for _, kind := range []string{"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"} {
+		for _, o := range l.read(ctx, schema.GroupKind{Group: admissionv1.GroupName, Kind: kind}, source.Selection{}) {
+			configuration, _ := object.Body[object.Webhooks](o)
+			for _, hook := range configuration.Webhooks {
+				if ref := hook.ClientConfig.Service; ref != nil && hook.FailurePolicy != admissionv1.Ignore {
+					uses(o, service, ref.Namespace, ref.Name)
+				}
+			}
+		}
+	}
+	for _, o := range l.read(ctx, kinds.APIService, source.Selection{}) {
+		if api, _ := object.Body[object.Service](o); api.Spec.Service != nil {
+			uses(o, service, api.Spec.Service.Namespace, api.Spec.Service.Name)
+		}
+	}
+}

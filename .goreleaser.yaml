@@ -35,10 +35,11 @@ krews:
   url_template: https://github.com/kubectl-owners/kubectl-owners/releases/download/v{{ .Version }}/{{ .ArtifactName }}
   short_description: Diagnose ownership and reconcile failures
   description: |
-    Says why an object vanished or will not go, or why a controller does not
-    react, and prints a remedy that does not lose data. It checks
-    ownerReferences, the permissions that admission wants for them, stuck
-    deletions and controller logs, on a cluster or in a dump. It only reads.
+    Says why an object is ignored, failing, stuck or deleted, and how to fix
+    that without losing data. It checks owner references, the object's
+    controller, its permissions and its logs, on a cluster or in a dump. It
+    also previews a deletion, and checks an operator's Go source.
+    Only the command "fix" writes to a cluster, and it asks first.
   caveats: |
     For completion through kubectl, link a second name to the plugin:
       ln -s kubectl-owners "${KREW_ROOT:-$HOME/.krew}/bin/kubectl_complete-owners"

@@ -49,7 +49,7 @@ spec:
           containers:
           - name: sweep
             # No image is published. The binary is static: copy it into an empty image of your own.
-            image: example.com/kubectl-owners:0.1.0
+            image: example.com/kubectl-owners:0.2.0
             command: [/kubectl-owners]
             args: [diagnose, --all-namespaces]
             resources:

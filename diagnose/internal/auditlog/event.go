@@ -117,8 +117,7 @@ func readBody(raw jsontext.Value) *Body {
 	body, decoder := &Body{}, jsontext.NewDecoder(bytes.NewBuffer(raw), lenient)
 	_, err := decoder.ReadToken()
 	for err == nil && decoder.PeekKind() == '"' && (body.Kind == "" || body.Meta.Name == "") {
-		var name jsontext.Value
-		switch name, err = decoder.ReadValue(); string(name) {
+		switch name, _ := decoder.ReadValue(); string(name) { // If it fails, so does the next read.
 		case `"kind"`:
 			err = json.UnmarshalDecode(decoder, &body.Kind)
 		case `"metadata"`:

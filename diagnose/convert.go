@@ -128,7 +128,8 @@ func (run *run) finish(ctx context.Context, r *Report) (*Report, error) {
 // idOf leaves out what changes while a fault stays: the UID, the API version, lines and words.
 func idOf(f analysis.Finding) string {
 	group := path.Dir(f.Object.APIVersion)
-	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.Join([]string{string(f.Rule), group, f.Object.Kind, f.Object.Namespace, f.Object.Name, f.Identity}, "\x00"))))
+	name, _, _ := strings.Cut(cmp.Or(f.StableName, f.Object.Name), "<line ") // A manifest with generateName is named after its line.
+	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.Join([]string{string(f.Rule), group, f.Object.Kind, f.Object.Namespace, name, f.Identity}, "\x00"))))
 }
 
 func (run *run) finding(f analysis.Finding) Finding {

@@ -222,9 +222,10 @@ type Outcome struct {
 	Reason string `json:"reason"`
 	// LosesData marks a Secret, or a volume or PVC whose data is not retained, that is deleted: now, later or possibly.
 	LosesData bool `json:"losesData"`
-	// Size is that of a volume or a PVC.
-	Size string `json:"size,omitempty"`
-	// Refused is whether the API server refuses to delete it. Hangs is whether it is held until a person acts.
+	// Size is that of a volume or a PVC. Volume names the PersistentVolume that a PVC is bound to.
+	Size   string `json:"size,omitempty"`
+	Volume string `json:"volume,omitempty"`
+	// Refused is whether the API server refuses to delete a target. Hangs is whether it is held until a person acts.
 	// Breaks is whether it stays, and needs something that is deleted.
 	Refused bool `json:"refused,omitempty"`
 	Hangs   bool `json:"hangs,omitempty"`

@@ -48,6 +48,17 @@ func NewGrant(s Subject, permissions []Permission) Grant {
 	}
 }
 
+// String says who gets what, and where.
+func (g Grant) String() string {
+	rule, who, where := g.role.Rules[0], g.binding.Subjects[0], "in the whole cluster"
+	if g.role.Namespace != "" {
+		where = "in namespace " + g.role.Namespace
+	}
+	what := strings.Join(append([]string{strings.TrimSuffix(rule.Resources[0]+"."+rule.APIGroups[0], ".")}, rule.ResourceNames...), " ")
+	return fmt.Sprintf("let %s %s %s %s %s, with %s %s", who.Kind, strings.TrimPrefix(who.Namespace+":"+who.Name, ":"),
+		text.List(rule.Verbs, len(rule.Verbs)), what, where, g.role.Kind, g.role.Name)
+}
+
 // JSON returns the role and the binding, each on one line.
 func (g Grant) JSON() []string { return []string{text.JSON(g.role), text.JSON(g.binding)} }
 

@@ -22,6 +22,11 @@ type Action struct {
 	Preconditions []Precondition
 	Grants        []access.Grant
 	Args          []string
+	// Rescues is whether the garbage collector deletes Target as it is, so that the patch is never undone.
+	Rescues bool
+	// Instead, if set, keeps the ownership that this action gives up. It is safe once the references of After are fixed.
+	Instead *Action
+	After   Target
 }
 
 // Verb is what an Action does.

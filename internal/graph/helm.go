@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
@@ -22,6 +24,8 @@ func (l *loader) release(ctx context.Context) (found []*object.Object, err error
 		selections = append(selections, source.Selection{Type: t, Labels: labels.SelectorFromSet(labels.Set{"app.kubernetes.io/managed-by": "Helm"}), Depth: object.Brief})
 	}
 	l.noteFailedGroups()
+	var marked []*object.Object
+	isMarked := map[types.UID]bool{}
 	for i, a := range source.Each(selections, func(s source.Selection) answer {
 		a := l.fetch(ctx, s)
 		if s.Namespace = home; apierrors.IsForbidden(a.err) && s.Type.Namespaced && home != "" {
@@ -33,14 +37,18 @@ func (l *loader) release(ctx context.Context) (found []*object.Object, err error
 			l.gap(describe(selections[i]), a.err)
 		}
 		for _, o := range a.Objects {
-			switch marks := o.Marks(); {
-			case marks[object.HelmRelease] != name || home != "" && marks[object.HelmNamespace] != home:
-			case slices.ContainsFunc(o.Refs, (*object.Ref).Controls): // It has only copied its owner's marks.
-			case marks[object.HelmPolicy] == "keep":
-				l.HelmKeeps = append(l.HelmKeeps, o)
-			default:
-				found = append(found, o)
+			if marks := o.Marks(); marks[object.HelmRelease] == name && (home == "" || marks[object.HelmNamespace] == home) {
+				marked, isMarked[o.UID] = append(marked, o), true
 			}
+		}
+	}
+	for _, o := range marked {
+		switch {
+		case slices.ContainsFunc(o.Refs, func(ref *object.Ref) bool { return ref.Controls() && isMarked[ref.UID] }): // It has only copied its owner's marks.
+		case strings.EqualFold(strings.TrimSpace(o.Marks()[object.HelmPolicy]), "keep"):
+			l.HelmKeeps = append(l.HelmKeeps, o)
+		default:
+			found = append(found, o)
 		}
 	}
 	if len(found)+len(l.HelmKeeps)+len(l.Gaps) == 0 {

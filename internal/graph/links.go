@@ -25,6 +25,7 @@ const (
 	Scheduled Relation = "scheduled" // a Pod on a Node
 	Token     Relation = "token"     // of a ServiceAccount
 	Endpoints Relation = "endpoints" // of a Service
+	Waiting   Relation = "waiting"   // a terminating PVC that waits for a Pod
 	User      Relation = "user"      // a Pod that needs it, or a webhook or an API that a Service serves
 )
 
@@ -174,6 +175,30 @@ func (l *loader) linkClaims(set *Node) {
 	for _, pvc := range l.contained[scope{typ: l.Catalog.Lookup(kinds.PVC)}] {
 		if pvc.Namespace == set.Namespace && len(pvc.Refs) == 0 && pattern.MatchString(pvc.Name) {
 			l.tie(set, Claim, pvc)
+		}
+	}
+}
+
+// findWaitingPVCs adds the terminating PVCs that only the Pods in scope still keep.
+func (l *loader) findWaitingPVCs(ctx context.Context) {
+	namespaces := map[string]bool{}
+	for _, n := range l.Scope {
+		namespaces[n.Namespace] = namespaces[n.Namespace] || n.Type.GroupKind == kinds.Pod
+	}
+	for _, pvc := range slices.Clone(l.nodes) {
+		if pvc.Type.GroupKind != kinds.PVC || !pvc.Terminating() || pvc.marks&markBelow != 0 || !namespaces[pvc.Namespace] {
+			continue
+		}
+		var users []*Node
+		for _, o := range l.read(ctx, kinds.Pod, source.Selection{Namespace: pvc.Namespace}) {
+			if pod, _ := object.Body[object.Pod](o); pod.Spec.NodeName != "" && pod.Mounts(pvc.Name) {
+				users = append(users, l.node(o))
+			}
+		}
+		if users != nil && !slices.ContainsFunc(users, func(pod *Node) bool { return pod.marks&markBelow == 0 }) {
+			l.tie(users[0], Waiting, pvc)
+			l.include(pvc)
+			l.walkDown(ctx, []*Node{pvc}, l.include)
 		}
 	}
 }

@@ -69,6 +69,7 @@ func Load(ctx context.Context, src source.Source, q Query) (*Graph, error) {
 	if q.Direction != Up && !q.Sweeps() {
 		l.walkDown(ctx, l.Targets, l.include)
 		if q.Links {
+			l.findWaitingPVCs(ctx)
 			l.findUsers(ctx)
 		}
 		if q.Symptoms && q.Named() {

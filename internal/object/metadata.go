@@ -26,16 +26,20 @@ type Writer struct {
 	Finalizers                  []string
 	// MadeClaim is whether it set the access modes of a PVC, as only its creator does.
 	MadeClaim bool
+	// Replicas is whether it set spec.replicas, other than through the scale subresource.
+	Replicas bool
 }
 
 // writers are only hints, so managedFields that cannot be read give none.
 func (d *Decoder) writers(managedFields jsontext.Value) (writers []Writer) {
 	var entries []struct {
-		Manager string    `json:"manager"`
-		Time    time.Time `json:"time"`
-		Fields  struct {
+		Manager     string    `json:"manager"`
+		Time        time.Time `json:"time"`
+		Subresource string    `json:"subresource"`
+		Fields      struct {
 			Spec *struct {
-				Modes *struct{} `json:"f:accessModes"`
+				Modes    *struct{} `json:"f:accessModes"`
+				Replicas *struct{} `json:"f:replicas"`
 			} `json:"f:spec"`
 			Data     *struct{} `json:"f:data"`
 			Status   *struct{} `json:"f:status"`
@@ -51,7 +55,9 @@ func (d *Decoder) writers(managedFields jsontext.Value) (writers []Writer) {
 	for _, entry := range entries {
 		f := entry.Fields
 		w := Writer{Manager: d.intern(entry.Manager), Time: unix(entry.Time), Content: f.Spec != nil || f.Data != nil, Status: f.Status != nil, References: f.Metadata.References != nil}
-		w.MadeClaim = f.Spec != nil && f.Spec.Modes != nil
+		if f.Spec != nil {
+			w.MadeClaim, w.Replicas = f.Spec.Modes != nil, f.Spec.Replicas != nil && entry.Subresource == ""
+		}
 		for key := range f.Metadata.Finalizers {
 			if name, err := strconv.Unquote(strings.TrimPrefix(key, "v:")); err == nil {
 				w.Finalizers = append(w.Finalizers, name)

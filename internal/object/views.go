@@ -14,7 +14,7 @@ import (
 // views are the types that [Body] decodes. Each names the fields that it needs, and a Summary keeps
 // exactly those, so no field can be dropped on the way in and then read as zero.
 var views = []reflect.Type{
-	reflect.TypeFor[Pod](), reflect.TypeFor[Workload](), reflect.TypeFor[Lease](),
+	reflect.TypeFor[Pod](), reflect.TypeFor[Workload](), reflect.TypeFor[Lease](), reflect.TypeFor[Autoscaler](),
 	reflect.TypeFor[Volume](), reflect.TypeFor[Claim](), reflect.TypeFor[Namespace](), reflect.TypeFor[CRD](), reflect.TypeFor[Service](),
 	reflect.TypeFor[Endpoints](), reflect.TypeFor[RBAC](), reflect.TypeFor[Webhooks](), reflect.TypeFor[Event](),
 	reflect.TypeFor[statefulSet](), reflect.TypeFor[conditions](),

@@ -46,6 +46,16 @@ type Pod struct {
 	} `json:"status"`
 }
 
+// Mounts reports whether one of its volumes is that PVC.
+func (p Pod) Mounts(pvc string) bool {
+	for _, v := range p.Spec.Volumes {
+		if v.PVC != nil && v.PVC.Name == pvc {
+			return true
+		}
+	}
+	return false
+}
+
 // Needed is a Secret or a ConfigMap that a [Pod] names.
 type Needed struct {
 	Name     string `json:"name"`
@@ -141,6 +151,20 @@ type Container struct {
 	Command []string        `json:"command"`
 	Args    []string        `json:"args"`
 	Env     []corev1.EnvVar `json:"env"`
+}
+
+// Autoscaler is a view of a HorizontalPodAutoscaler.
+type Autoscaler struct {
+	Spec struct {
+		Target struct {
+			Kind string `json:"kind"`
+			Name string `json:"name"`
+		} `json:"scaleTargetRef"`
+	} `json:"spec"`
+	Status struct {
+		Desired   int       `json:"desiredReplicas"`
+		LastScale time.Time `json:"lastScaleTime"`
+	} `json:"status"`
 }
 
 // Lease is a view of a Lease.

@@ -124,7 +124,7 @@ func TestFix(t *testing.T) {
 		c.Grant(t, "system:serviceaccount:grant:operator", "", lab.Rule("core", "secrets configmaps", "*"))
 		const args = "fix secret/a -n grant --serviceaccount grant:operator --yes --undo-file grant.json"
 		expect(t, args, 1, "add --rule finalizers-forbidden")
-		expect(t, args+" --rule finalizers-forbidden", 0, "1 applied")
+		expect(t, args+" --rule finalizers-forbidden", 0, "1 applied", "let ServiceAccount grant:operator update configmaps/finalizers")
 		c.AwaitRBAC(t)
 		c.Report(t, "diagnose secret/a -n grant --serviceaccount grant:operator").Expect(t, 0)
 		out := c.Run(t, "fix --undo grant.json --yes -o json").Stdout
@@ -132,6 +132,29 @@ func TestFix(t *testing.T) {
 		var undone struct{ Fixes []struct{ Result string } }
 		if lab.Check(t, json.Unmarshal([]byte(out), &undone)); fmt.Sprint(undone.Fixes) != "[{applied} {applied}]" {
 			t.Errorf("the role and its binding: %s", out)
+		}
+	})
+
+	t.Run("no level of logging prints a response", func(t *testing.T) {
+		breakReferences(t, c, "verbose", 1)
+		if r := c.Run(t, "fix -n verbose --dry-run -v=10"); !strings.Contains(r.Stderr, "PATCH") || strings.Contains(r.Stderr, "Response Body") {
+			t.Error(r.Stderr)
+		}
+	})
+
+	t.Run("a restored chain keeps its owners", func(t *testing.T) {
+		ns := c.Namespace(t, "chain")
+		chain := []*lab.Object{c.Create(t, lab.ConfigMap(ns, "top"))}
+		for _, name := range []string{"c", "b", "a"} {
+			chain = append(chain, c.Create(t, lab.ConfigMap(ns, name, lab.Ref(chain[len(chain)-1], lab.UID("before-the-restore")))))
+		}
+		lab.Says(t, answer(t, c, "-n chain", func() { c.SetRefs(t, lab.ConfigMap(ns, "c"), lab.Ref(chain[0], lab.UID("changed"))) }, "y"),
+			"fix its reference to ConfigMap/b", "--undo will skip 3 objects", "3 skipped", "ConfigMap/c was not fixed")
+		expect(t, "fix -n chain --yes --undo-file chain.json", 0, "3 applied")
+		for i, o := range chain[1:] {
+			if _, now := c.State(t, o); len(now.GetOwnerReferences()) != 1 || now.GetOwnerReferences()[0].UID != chain[i].GetUID() {
+				t.Errorf("%s has %v", o.GetName(), now.GetOwnerReferences())
+			}
 		}
 	})
 

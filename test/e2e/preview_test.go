@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -143,21 +144,104 @@ func TestOurOutcomesAreTheControllers(t *testing.T) {
 		}
 	})
 
-	t.Run("refusals", func(t *testing.T) {
-		ns := c.Namespace(t, "guarded")
-		o := c.Create(t, lab.ConfigMap(ns, "a"))
-		c.Create(t, lab.With(lab.New("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "", "guard"), `webhooks: [{name: guard.example.com,
-  sideEffects: None, admissionReviewVersions: [v1], clientConfig: {service: {namespace: guarded, name: absent}}, namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: guarded}},
-  rules: [{apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [configmaps]}]}]`))
-		for _, target := range []*lab.Object{o, lab.New("v1", "Namespace", "", "kube-public")} {
+	t.Run("a terminating PVC goes with its last Pod", func(t *testing.T) {
+		ns := c.Namespace(t, "last")
+		pvc, volume := boundVolume(t, c, ns, "data", "Delete", nil)
+		awaitPhase(t, c, pvc, "Bound")
+		first, last := c.Create(t, podUsing(ns, "first", "data")), c.Create(t, podUsing(ns, "last", "data"))
+		c.Delete(t, pvc, background)
+		c.Report(t, "simulate delete pod/first -n last --fail-on-data-loss").Expect(t, 0)
+		c.Delete(t, first, background)
+		c.Await(t, first, lab.Gone)
+		c.Report(t, "simulate delete pod/last -n last --fail-on-data-loss").Expect(t, 1)
+		c.Delete(t, last, background)
+		c.Await(t, volume, lab.Gone)
+	})
+
+	t.Run("webhooks that are down", func(t *testing.T) {
+		type trial struct {
+			operation, resource, more string
+			policy                    metav1.DeletionPropagation
+			says                      string
+			losesData                 bool
+		}
+		trials := []trial{
+			{"DELETE", "configmaps", "", background, "REFUSED: ConfigMap/owner", false},
+			{"DELETE", "secrets", "", background, "it is deleted when that webhook is back", true},
+			{"UPDATE", "configmaps", "", foreground, "HANGS: ConfigMap/owner", true},
+			{"UPDATE", "secrets", "", orphan, "HANGS: ConfigMap/owner", false},
+		}
+		if c.AtLeast("1.28") {
+			trials = append(trials, trial{"DELETE", "configmaps", `matchConditions: [{name: other, expression: "oldObject.metadata.name == 'other'"}],`, background, "may refuse", true})
+		}
+		var predicted []diagnose.Outcome
+		var hooks, lost []*lab.Object
+		for i, trial := range trials {
+			ns := c.Namespace(t, fmt.Sprint("guarded-", i))
+			owner := c.Create(t, lab.ConfigMap(ns, "owner"))
+			dependent, probe := c.Create(t, secret(ns, "key", lab.Ref(owner))), c.Create(t, lab.ConfigMap(ns, "other"))
+			if trial.resource == "secrets" {
+				probe = dependent
+			}
+			hooks = append(hooks, c.Create(t, lab.With(lab.New("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "", ns), fmt.Sprintf(`webhooks: [{name: guard.example.com,
+  sideEffects: None, admissionReviewVersions: [v1], clientConfig: {service: {namespace: %s, name: absent}}, namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}, %s
+  rules: [{apiGroups: [""], apiVersions: [v1], operations: [%s], resources: [%s]}]}]`, ns, trial.more, trial.operation, trial.resource))))
 			lab.Eventually(t, func() error {
-				if c.Client.Delete(t.Context(), target, client.DryRunAll) == nil {
-					return fmt.Errorf("%s can be deleted", target.GetName())
+				if c.Client.Delete(t.Context(), probe, client.DryRunAll) == nil && c.Client.Update(t.Context(), probe, client.DryRunAll) == nil {
+					return fmt.Errorf("%s is not guarded yet", ns)
 				}
 				return nil
 			})
-			lab.Says(t, c.Run(t, "simulate delete "+arg(target)).Stdout, "1 kept", "REFUSED:")
+			args := fmt.Sprintf("simulate delete cm/owner -n %s --fail-on-data-loss --cascade %s", ns, strings.ToLower(string(trial.policy)))
+			r := c.Run(t, args)
+			if lab.Says(t, r.Stdout, trial.says); (r.Exit == 1) != trial.losesData {
+				t.Errorf("%+v: %+v", trial, r)
+			}
+			if predicted = append(predicted, c.Report(t, args).Outcomes...); trial.losesData {
+				lost = append(lost, dependent)
+			}
+			if err := c.Client.Delete(t.Context(), owner, client.PropagationPolicy(trial.policy)); (err != nil) != strings.HasPrefix(trial.says, "REFUSED") {
+				t.Errorf("%+v: the deletion gives %v", trial, err)
+			}
 		}
-		lab.Says(t, c.Run(t, "simulate delete ns/guarded").Stdout, "HANGS: Namespace/guarded", "guard.example.com")
+		settle(t, c, func() error { return compareOutcomes(t, c, predicted) })
+		lab.Says(t, c.Run(t, "simulate delete ns/guarded-0").Stdout, "HANGS: Namespace/guarded-0", "guard.example.com")
+		for _, hook := range hooks {
+			c.Delete(t, hook, background)
+		}
+		for _, o := range lost {
+			c.Await(t, o, lab.Gone)
+		}
+	})
+
+	t.Run("a protected Namespace", func(t *testing.T) {
+		lab.Says(t, c.Run(t, "simulate delete ns/kube-public").Stdout, "1 kept", "REFUSED:")
+		if c.Client.Delete(t.Context(), lab.New("v1", "Namespace", "", "kube-public")) == nil {
+			t.Error("it can be deleted")
+		}
+	})
+
+	t.Run("removing a reference is not safe where a Deployment adopts the object", func(t *testing.T) {
+		ns := c.Namespace(t, "adopting")
+		workload := func(kind, name string, replicas int, references ...metav1.OwnerReference) *lab.Object {
+			o := lab.With(lab.New("apps/v1", kind, ns, name, references...), fmt.Sprintf(`spec: {replicas: %d, selector: {matchLabels: {app: web}},
+  template: {metadata: {labels: {app: web}}, spec: {containers: [{name: main, image: example.com/%s}]}}}`, replicas, name))
+			o.SetLabels(map[string]string{"app": "web"})
+			return c.Create(t, o)
+		}
+		old := workload("ReplicaSet", "old", 2, metav1.OwnerReference{APIVersion: "gone.example.com/v1", Kind: "Rollout", Name: "web", UID: "gone", Controller: new(true)})
+		workload("Deployment", "web", 1)
+		remedy := c.Report(t, "diagnose rs/old -n adopting").Findings[0].Remedies[0]
+		if remedy.Risk == diagnose.Safe {
+			t.Errorf("%+v", remedy)
+		}
+		c.Sh(t, remedy.Command)
+		lab.Eventually(t, func() error {
+			_, now := c.State(t, old)
+			if replicas, _, _ := unstructured.NestedInt64(now.Object, "spec", "replicas"); replicas == 2 {
+				return fmt.Errorf("it has not been scaled down: %v", now.GetOwnerReferences())
+			}
+			return nil
+		})
 	})
 }

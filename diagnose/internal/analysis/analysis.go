@@ -99,6 +99,14 @@ func (f *Facts) Note(format string, args ...any) {
 	}
 }
 
+// Present returns the time that the objects are from: now or, for files, that of the newest.
+func (p *Pass) Present() time.Time {
+	if info := p.Read.Info(); !info.Live {
+		return time.Unix(info.Latest, 0)
+	}
+	return p.Now
+}
+
 // NewPass returns a pass, and the results that it fills. g is nil for rules that read no objects.
 func NewPass(g *graph.Graph, opts Options) (*Pass, *Results) {
 	results := &Results{ignore: opts.Ignore, byKey: map[findingKey]int{}}

@@ -33,6 +33,8 @@ type Finding struct {
 	Key string
 	// Identity tells apart the findings of a rule and an object. It must not change between runs.
 	Identity string
+	// StableName stands for the object's name in the ID, where the finding names one of many.
+	StableName string
 	// Edges are the references that a sweep draws for the finding.
 	Edges []*graph.Edge
 }

@@ -22,6 +22,9 @@ type Server struct {
 	Down, Ready bool
 	// BadCertificate is whether a client refused its certificate.
 	BadCertificate bool
+
+	// elsewhere is the one other namespace that has a Service of the missing one's name.
+	elsewhere string
 }
 
 // Sentence returns what is known of s, to follow another sentence that has no full stop.
@@ -33,6 +36,9 @@ func (s Server) Sentence() string {
 	if s.Name != "" {
 		said += ". " + s.Name + " " + s.State
 	}
+	if s.elsewhere != "" {
+		said += ", but namespace " + s.elsewhere + " has one of that name"
+	}
 	return said
 }
 
@@ -41,8 +47,10 @@ func (s Server) Start() analysis.Remedy {
 	switch {
 	case s.BadCertificate:
 		return analysis.Advice("fix the certificate", "Renew its certificate, or put the issuing CA into the caBundle that points to it.")
+	case s.elsewhere != "":
+		return analysis.Advice("correct the namespace", fmt.Sprintf("If the Service in namespace %s is the one that is meant, correct the namespace where it is named.", s.elsewhere))
 	case s.State == missing:
-		return analysis.Advice("start the server", fmt.Sprintf("Create %s again, and start its Pods.", s.Name))
+		return analysis.Advice("start the server", fmt.Sprintf("Create %s, and start its Pods.", s.Name))
 	case s.Down:
 		return analysis.Advice("start its Pods", fmt.Sprintf("Start the Pods of %s.", s.Name))
 	}
@@ -70,7 +78,11 @@ func readService(ctx context.Context, p *analysis.Pass, ref object.ServiceRef) S
 	key := func(kind string) source.Key { return p.Read.Key(schema.GroupKind{Kind: kind}, ref.Namespace, ref.Name) }
 	service, err := analysis.GetAs[object.Service](ctx, p.Read, analysis.Optional, key("Service"))
 	if errors.Is(err, source.ErrAbsent) {
-		return Server{Name: s.Name, State: missing, Down: true}
+		s.State, s.Down = missing, true
+		if others, _ := p.Read.List(ctx, analysis.Optional, source.Selection{Type: key("Service").Type, Name: ref.Name}); len(others.Objects) == 1 {
+			s.elsewhere = others.Objects[0].Namespace
+		}
+		return s
 	}
 	if err != nil || service.View.Spec.ExternalName != "" {
 		return s

@@ -63,7 +63,7 @@ func Refusing(ctx context.Context, p *analysis.Pass, o *object.Object, operation
 		if hook.FailurePolicy == admissionv1.Ignore || o.Type.Group == admissionv1.GroupName || !hook.Matches(o.Type, operation) {
 			continue
 		}
-		if server := ServerAt(ctx, p, hook.ClientConfig); server.Down && selects(ctx, p, hook, o) {
+		if server := ServerAt(ctx, p, hook.ClientConfig); server.Down && hook.selects(ctx, p, o, true) {
 			f := hook.Finding(server, fmt.Sprintf("the API server refuses each %s of %s", operation, o))
 			if len(hook.MatchConditions) > 0 {
 				f.Severity, f.Message = analysis.Warning, f.Message+". Its matchConditions were not evaluated"
@@ -99,22 +99,30 @@ func (w Webhook) Matches(t *kinds.Type, operation admissionv1.OperationType) boo
 	})
 }
 
-// selects reports whether both of a webhook's selectors are known to match.
-func selects(ctx context.Context, p *analysis.Pass, hook Webhook, o *object.Object) bool {
-	need := analysis.Need{Rule: analysis.APIUnavailable, What: "whether the unavailable webhook " + text.Clip(hook.Name) + " applies"}
+// MaySelect reports whether neither of its selectors is known to leave o out.
+func (w Webhook) MaySelect(ctx context.Context, p *analysis.Pass, o *object.Object) bool {
+	return w.selects(ctx, p, o, false)
+}
+
+// selects reports whether both of its selectors match. If it must be sure, labels that cannot be read do not, and are unchecked.
+func (w Webhook) selects(ctx context.Context, p *analysis.Pass, o *object.Object, sure bool) bool {
+	need := analysis.Optional
+	if sure {
+		need = analysis.Need{Rule: analysis.APIUnavailable, What: "whether the unavailable webhook " + text.Clip(w.Name) + " applies"}
+	}
 	matches := func(s *metav1.LabelSelector, key source.Key) bool {
 		if s == nil || len(s.MatchLabels)+len(s.MatchExpressions) == 0 {
 			return true
 		}
 		labelled, err := p.Read.Get(ctx, need, key, object.Summary)
 		if err != nil {
-			return false
+			return !sure
 		}
 		selector, err := metav1.LabelSelectorAsSelector(s)
 		set, labelErr := labelled.Labels()
 		if err := cmp.Or(err, labelErr); err != nil {
-			p.Unchecked(need.Rule, need.What, err)
-			return false
+			p.Read.Answered(need, err)
+			return !sure
 		}
 		if key.Type.GroupKind == kinds.Namespace { // A manifest lacks the label that the server adds.
 			set = labels.Merge(set, labels.Set{corev1.LabelMetadataName: key.Name})
@@ -125,5 +133,5 @@ func selects(ctx context.Context, p *analysis.Pass, hook Webhook, o *object.Obje
 	if o.Type.GroupKind == kinds.Namespace {
 		namespace = o.Name
 	}
-	return (namespace == "" || matches(hook.NamespaceSelector, p.Read.Key(kinds.Namespace, "", namespace))) && matches(hook.ObjectSelector, source.KeyOf(o))
+	return (namespace == "" || matches(w.NamespaceSelector, p.Read.Key(kinds.Namespace, "", namespace))) && matches(w.ObjectSelector, source.KeyOf(o))
 }

@@ -21,7 +21,7 @@ func (w Snapshot) Doomed() []bool {
 func (w Snapshot) released() Snapshot {
 	released := slices.Clone(w)
 	for i := range released {
-		released[i].Held = false
+		released[i].Held, released[i].Refused = false, false
 	}
 	return released
 }
@@ -43,7 +43,7 @@ type Outcome struct {
 	Fate, Other Fate
 	// Before is where the object would have ended without the deletion.
 	Before Fate
-	// Eventually is its fate once controllers have removed all their finalizers.
+	// Eventually is its fate once controllers have removed all their finalizers, and none of their requests is refused.
 	Eventually Fate
 	// By is the object whose deletion reached it, or Outside.
 	By int
@@ -69,7 +69,10 @@ func (w Snapshot) Delete(roots int, policy Policy) []Outcome {
 		before(r)
 		var next func(root int)
 		next = func(root int) { // The garbage collector is already at work when the next request comes.
-			if r.delete(root, policy, Outside); root+1 < roots {
+			if !w[root].Refused { // Unlike a controller, the user does not retry.
+				r.delete(root, policy, Outside)
+			}
+			if root+1 < roots {
 				r.later(func() { next(root + 1) })
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -17,6 +18,8 @@ import (
 )
 
 // This file puts the model's outcomes into words.
+
+const nothingDeletes = "nothing deletes it"
 
 func fateWord(f collector.Fate) string {
 	return [...]string{collector.Kept: "kept", collector.Deleted: "deleted", collector.Held: "held", collector.Leaked: "leaked"}[f]
@@ -41,23 +44,21 @@ func (s *simulation) affectingTie(i int) (tie, bool) {
 func (s *simulation) describe(ctx context.Context, i int) Outcome {
 	n, o, found := s.nodes[i], s.outcomes[i], s.obstacles[i]
 	out := Outcome{Object: analysis.ObjectOf(n.Object), Outcome: fateWord(o.Fate), Racy: o.Other != o.Fate, Reason: s.reason(i)}
-	out.Refused = found.refusal != "" && (n.IsTarget() || len(o.Remaining) == 0 || slices.ContainsFunc(n.References(), func(e graph.Edge) bool {
-		at, ok := s.index[e.Owner]
-		return ok && s.goes(at)
-	}))
+	out.Refused = found.refusal != "" && n.IsTarget()
 	if t, ok := s.affectingTie(i); ok && !s.goes(i) && found.refusal == "" {
 		out.Reason, out.Breaks = s.survival(n, t), t.Relation == graph.User
 	}
 	if o.Fate == collector.Held {
 		out.Hangs = found.hangs || found.hold == "" && o.WaitsFor != collector.Outside && s.outcomes[o.WaitsFor].Fate != collector.Held
 		for _, finalizer := range found.finalizers {
-			if why := s.absentRemover(ctx, n, finalizer); why != "" && !out.Hangs {
-				out.Reason, out.Hangs = out.Reason+", and "+why, true
+			if r := s.absentRemover(ctx, n, finalizer); r.why != "" && !out.Hangs && !strings.HasSuffix(out.Reason, r.why) {
+				out.Reason, out.Hangs = out.Reason+", and "+r.why, r.sure
 			}
 		}
 	}
 	if o.Fate == collector.Kept && o.Eventually == collector.Deleted {
-		out.Reason += "; it is deleted when the finalizers are removed"
+		later := map[bool]string{true: "it is deleted when that webhook is back", false: "it is deleted when the wait ends"}[found.refusal != ""]
+		out.Reason = strings.TrimPrefix(out.Reason+"; "+later, nothingDeletes+"; ")
 	}
 	for _, e := range n.References() {
 		if at, ok := s.index[e.Owner]; ok && e.Controls() && e.State == graph.Found && o.Fate == collector.Deleted && !s.goes(at) && !e.Owner.Terminating() {
@@ -66,6 +67,11 @@ func (s *simulation) describe(ctx context.Context, i int) Outcome {
 	}
 	if out.Racy {
 		out.Reason += "; may instead be " + fateWord(o.Other)
+	}
+	for _, link := range s.pass.Graph.Links(n) {
+		if link.Relation == graph.Volume {
+			out.Volume = link.To.Name
+		}
 	}
 	out.LosesData, out.Size = s.loss(ctx, i)
 	return out
@@ -142,10 +148,10 @@ func (s *simulation) reason(i int) string {
 	case len(o.Remaining) == 0 && len(n.Refs) > 0:
 		return "orphaned: its reference is removed"
 	}
-	reason := "nothing deletes it"
+	reason := nothingDeletes
 	for _, j := range o.Remaining {
 		switch e := &n.Owners[j]; {
-		case e.Lookup == graph.Unresolvable && (o.Fate == collector.Leaked || reason == "nothing deletes it"):
+		case e.Lookup == graph.Unresolvable && (o.Fate == collector.Leaked || reason == nothingDeletes):
 			reason = fmt.Sprintf("the garbage collector cannot resolve its owner %s %s", text.Clip(e.APIVersion), e.Ref)
 		case o.Fate == collector.Leaked:
 		case e.Lookup == graph.Unseen:

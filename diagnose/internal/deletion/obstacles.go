@@ -8,6 +8,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/availability"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/collector"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/workload"
@@ -32,8 +33,8 @@ func (s *simulation) findObstacles(ctx context.Context, o *collector.Object, i i
 	n, found := s.nodes[i], &s.obstacles[i]
 	if isNamespace(n) && slices.Contains([]string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic}, n.Name) {
 		found.refusal = "the API server refuses to delete this Namespace"
-	} else if names, _ := availability.Refusing(ctx, s.pass, n.Object, admissionv1.Delete); names != nil && !n.Terminating() {
-		found.refusal = "the unavailable webhook " + text.List(names, 2) + " refuses its deletion"
+	} else if hook := s.refusing(ctx, n, admissionv1.Delete); hook != "" && !n.Terminating() {
+		found.refusal = hook + " refuses its deletion"
 	}
 	o.Refused = found.refusal != ""
 
@@ -51,9 +52,18 @@ func (s *simulation) findObstacles(ctx context.Context, o *collector.Object, i i
 	if lasting != nil {
 		found.hold = "waits for the finalizer " + text.Clip(text.List(lasting, 2))
 	}
-	if len(own) > 0 {
-		if names, _ := availability.Refusing(ctx, s.pass, n.Object, admissionv1.Update); names != nil {
-			found.hold, found.hangs = "the unavailable webhook "+text.List(names, 2)+" refuses the removal of its finalizer", true
+	// The policies other than background add a finalizer.
+	if len(own) > 0 || n.IsTarget() && s.policy != collector.Background || s.policy == collector.Foreground && n.HasDependents() {
+		if hook := s.refusing(ctx, n, admissionv1.Update); hook != "" {
+			found.hold, found.hangs = hook+" refuses the removal of its finalizer", true
+		}
+	}
+	if n.IsTarget() && s.policy == collector.Orphan {
+		for _, e := range n.SortedDependents() {
+			if hook := s.refusing(ctx, e.Dependent, admissionv1.Update); hook != "" {
+				found.hold, found.hangs = hook+" refuses the removal of the reference from "+e.Dependent.String(), true
+				break
+			}
 		}
 	}
 	// Unless it is a target, an ephemeral volume is deleted because its Pod is, which then releases it.
@@ -77,13 +87,29 @@ func (s *simulation) findObstacles(ctx context.Context, o *collector.Object, i i
 	o.Held = found.hold != ""
 }
 
+// refusing names the unavailable webhooks that surely refuse an operation, or returns "". One with matchConditions may not.
+func (s *simulation) refusing(ctx context.Context, n *graph.Node, operation admissionv1.OperationType) string {
+	names, findings := availability.Refusing(ctx, s.pass, n.Object, operation)
+	for i, f := range findings {
+		if f.Severity != analysis.Warning {
+			return "the unavailable webhook " + names[i]
+		}
+	}
+	return ""
+}
+
+// absence says why the controller of a finalizer will not remove it. Unless it is sure, the controller may just not have been recognized.
+type absence struct {
+	why  string
+	sure bool
+}
+
 type finalizerOfType struct {
 	name string
 	typ  *kinds.Type
 }
 
-// absentRemover says why the controller of a finalizer will not remove it, or returns "".
-func (s *simulation) absentRemover(ctx context.Context, n *graph.Node, finalizer string) string {
+func (s *simulation) absentRemover(ctx context.Context, n *graph.Node, finalizer string) absence {
 	const mostSought = 20
 	key := finalizerOfType{finalizer, n.Type}
 	if why, done := s.removers[key]; done || len(s.removers) >= mostSought {
@@ -92,7 +118,11 @@ func (s *simulation) absentRemover(ctx context.Context, n *graph.Node, finalizer
 	found, t, known := workload.OfFinalizer(ctx, s.pass, n.Object, finalizer)
 	why := ""
 	switch c := found.Best(ctx, s.pass); {
+	case !known && found.Missing() && s.pass.Read.Info().Live:
+		why = "may hang, because no controller for it was found"
 	case !known:
+	case found.Missing() && t != n.Type:
+		why = "no workload in the cluster is the operator of " + t.Group
 	case found.Missing():
 		why = "no workload in the cluster reconciles " + t.Kind
 	case c == nil || c.Guess:
@@ -103,8 +133,8 @@ func (s *simulation) absentRemover(ctx context.Context, n *graph.Node, finalizer
 			why = c.Located() + " is deleted too, perhaps first"
 		}
 	}
-	s.removers[key] = why
-	return why
+	s.removers[key] = absence{why, known}
+	return s.removers[key]
 }
 
 // noteWebhooks names those that work, and may still refuse a target.
@@ -113,12 +143,12 @@ func (s *simulation) noteWebhooks(ctx context.Context) {
 	var names []string
 	for _, hook := range hooks {
 		if !hook.Mutating && slices.ContainsFunc(s.pass.Graph.Targets, func(n *graph.Node) bool {
-			return s.obstacles[s.index[n]].refusal == "" && hook.Matches(n.Type, admissionv1.Delete)
+			return s.obstacles[s.index[n]].refusal == "" && hook.Matches(n.Type, admissionv1.Delete) && hook.MaySelect(ctx, s.pass, n.Object)
 		}) {
 			names = append(names, text.Clip(hook.Name))
 		}
 	}
 	if names != nil {
-		s.pass.Facts.Note("The webhook %s may refuse the deletion. kubectl delete --dry-run=server asks it.", text.List(names, 3))
+		s.pass.Facts.Note("A webhook may refuse the deletion: %s. To ask, run kubectl delete --dry-run=server.", text.List(names, 3))
 	}
 }

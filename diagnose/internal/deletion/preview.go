@@ -21,7 +21,7 @@ type Outcome struct {
 	Racy                   bool
 	Reason                 string
 	LosesData              bool
-	Size                   string
+	Size, Volume           string
 	Refused, Hangs, Breaks bool
 }
 
@@ -32,7 +32,7 @@ func Preview(ctx context.Context, p *analysis.Pass, policy collector.Policy) (ou
 	if g.Query.Filter.Narrows() {
 		p.Unchecked("", "dependents of other types", errors.New("only some types were asked for"))
 	}
-	s := simulation{pass: p, removers: map[finalizerOfType]string{}}
+	s := simulation{pass: p, policy: policy, removers: map[finalizerOfType]absence{}}
 	s.nodes, s.below = affectedBy(g)
 	var snapshot collector.Snapshot
 	snapshot, s.index = references.Snapshot(s.nodes)
@@ -132,7 +132,8 @@ func affectedBy(g *graph.Graph) (nodes []*graph.Node, below int) {
 }
 
 type simulation struct {
-	pass *analysis.Pass
+	pass   *analysis.Pass
+	policy collector.Policy
 	// nodes start with the targets. The first below of them are those that the deletion can reach.
 	nodes      []*graph.Node
 	below      int
@@ -140,7 +141,7 @@ type simulation struct {
 	obstacles  []obstacles
 	outcomes   []collector.Outcome
 	linkedFrom map[*graph.Node][]tie
-	removers   map[finalizerOfType]string
+	removers   map[finalizerOfType]absence
 }
 
 // tie is a link, seen from its end.

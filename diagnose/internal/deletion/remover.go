@@ -3,11 +3,15 @@ package deletion
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
+	"time"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/status"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/workload"
+	"github.com/kubectl-owners/kubectl-owners/internal/graph"
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
@@ -27,7 +31,7 @@ func (b blocker) finalizerFinding(ctx context.Context, p *analysis.Pass, detail 
 		},
 	}
 	if _, builtin := builtinFinalizers[b.finalizer]; !builtin && detail != nil {
-		return askRemover(ctx, p, f, detail, b.finalizer)
+		return askRemover(ctx, p, f, b.node, detail, b.finalizer)
 	}
 	if b.finalizer == pvcProtection {
 		switch m := mountsOf(ctx, p, b.node); {
@@ -42,7 +46,7 @@ func (b blocker) finalizerFinding(ctx context.Context, p *analysis.Pass, detail 
 }
 
 // askRemover returns f with why the finalizer's controller does not remove it, if that shows.
-func askRemover(ctx context.Context, p *analysis.Pass, f analysis.Finding, o *object.Object, finalizer string) analysis.Finding {
+func askRemover(ctx context.Context, p *analysis.Pass, f analysis.Finding, n *graph.Node, o *object.Object, finalizer string) analysis.Finding {
 	found, t, known := workload.OfFinalizer(ctx, p, o, finalizer)
 	if !known {
 		found = workload.Found{}
@@ -68,6 +72,14 @@ func askRemover(ctx context.Context, p *analysis.Pass, f analysis.Finding, o *ob
 		if strings.Contains(errs[0].Text, "denied the request") {
 			f.Message += ". That webhook may refuse your own change of the object too"
 			f.Remedies = []analysis.Remedy{analysis.Advice("satisfy the webhook", "Make the object acceptable to the webhook, or make the webhook allow updates of an object that is being deleted.")}
+		} else if m := status.Mentioned(ctx, p, errs[0].Text, o.Namespace); m.NotFound && m.Absent() {
+			f.Message += ". " + m.Existence(ctx, p)
+			if !inTerminatingNamespace(ctx, p, o) || !m.Type.Namespaced {
+				f.Remedies[0] = analysis.Advice("create what it needs", fmt.Sprintf("Create %s again, and keep it until the cleanup has finished. "+
+					"If the cleanup only deletes it, the controller should ignore this error.", m))
+			}
+		} else if advice := status.Advise(errs[0].Text); len(advice.Remedies) == 1 && advice.Remedies[0].Risk == analysis.Safe {
+			f = advice.On(f)
 		}
 	case known && found.Missing():
 		f.Message = fmt.Sprintf("no workload in the cluster could remove %s. The operator of %s was probably uninstalled first", held, t.Kind)
@@ -80,12 +92,60 @@ func askRemover(ctx context.Context, p *analysis.Pass, f analysis.Finding, o *ob
 		f.Message = fmt.Sprintf("%s should remove %s, but does not watch this namespace: %s", c.Located(), held, c.Excludes(o.Namespace))
 		f.Remedies[0] = analysis.Advice("watch the namespace", "Make the controller watch the namespace until the object is deleted.")
 	case c != nil && !c.Guess && len(logs.Current) > 0:
-		f.Message = fmt.Sprintf("%s should remove %s. It runs, and logs no error about this object. It may wait for something, or its predicates may drop the update", c.Located(), held)
 		f.Remedies[0] = c.Restart("Restart the controller, so that it reconciles the object again.")
+		f = withoutError(ctx, p, f, n, c, logs, finalizer)
 	case c != nil && !c.Guess:
 		f.Message = fmt.Sprintf("%s has not been removed. %s should remove it", held, c.Located())
 	case c != nil && c.State(ctx, p).Problem != "":
 		f.Message += fmt.Sprintf(" As a guess, that is %s, because %s. %s", c, text.List(c.Signs, 3), text.Sentence(c.State(ctx, p).Problem))
+	}
+	return f
+}
+
+func inTerminatingNamespace(ctx context.Context, p *analysis.Pass, o *object.Object) bool {
+	if o.Namespace == "" {
+		return false
+	}
+	namespace, err := p.Read.Get(ctx, analysis.Optional, p.Read.Key(kinds.Namespace, "", o.Namespace), object.Metadata)
+	return err == nil && namespace.Terminating()
+}
+
+var namedAfterOperator = regexp.MustCompile(`/([a-z0-9-]+-operator)$`)
+
+// withoutError returns f with what shows of a controller that runs, logs no error about n, and keeps its finalizer.
+func withoutError(ctx context.Context, p *analysis.Pass, f analysis.Finding, n *graph.Node, c *workload.Candidate, logs *workload.Logs, finalizer string) analysis.Finding {
+	since, held := time.Unix(n.Deleted, 0), "the finalizer "+text.Clip(finalizer)
+	var awaited []*graph.Node
+	for _, e := range n.SortedDependents() {
+		if e.Dependent.Terminating() && e.Dependent != n {
+			awaited = append(awaited, e.Dependent)
+		}
+	}
+	repeated, skipped, seen := logs.Repeated(p, n.Object, since), logs.Skipped(p, n.Object, since), logs.Mentions(p, n.Object, since)
+	other := namedAfterOperator.FindStringSubmatch(finalizer)
+	f.Message = fmt.Sprintf("%s has not removed %s", c.Located(), held)
+	switch {
+	case awaited != nil:
+		f.Message = fmt.Sprintf("its controller probably waits for %s, whose deletion has not finished either. Until then, %s keeps %s", text.Names(awaited, 3), c.Located(), held)
+		f.Remedies[0] = analysis.Advice("fix the dependent", fmt.Sprintf("First end the wait of %s.", awaited[0]))
+	case skipped.Text != "":
+		f.Message += ", because it skips the object. It logs " + text.Quote(skipped.Text)
+		f.Remedies[0] = analysis.Advice("change that setting", "Change the field, label or class that the message is about, so that the controller cleans up.")
+	case repeated != "":
+		f.Message += ", and keeps logging " + text.Quote(repeated)
+		f.Remedies[0] = analysis.Advice("end that wait", "If that message says what it waits for, look at that.")
+	case !seen && other != nil && !c.IsCalled(other[1]):
+		f.Message = fmt.Sprintf("%s is named after %s, and no such workload was found. It was probably deleted before this object. %s has rights on the kind, but logs nothing about the object",
+			held, other[1], c.Located())
+		f.Remedies[0] = analysis.Advice("start that operator", fmt.Sprintf("If %s can run again, start it. Next time, delete its objects before it.", other[1]))
+	case !seen && inTerminatingNamespace(ctx, p, n.Object):
+		f.Message += ", and has logged nothing about the object since. A controller that watches each namespace by itself, or has a Role in it, loses sight of one that is deleted"
+		f.Remedies[0].Summary += " If that does not help, make it watch all namespaces, with a ClusterRole."
+	default:
+		f.Message += ". It runs, and logs no error about this object. It may wait for something, or its predicates may drop the update"
+	}
+	if err := logs.Unattributed(since); err.Text != "" && !seen {
+		f.Message += ". It has since logged an error that names no object: " + text.Quote(err.Text)
 	}
 	return f
 }

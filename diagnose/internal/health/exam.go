@@ -15,6 +15,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logscan"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/status"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/workload"
+	"github.com/kubectl-owners/kubectl-owners/internal/access"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
@@ -90,7 +91,7 @@ type kindsWithStatus map[*kinds.Type]bool
 
 func (e *exam) reconciled() logs.Reconciled {
 	r := logs.Reconciled{Place: analysis.At(e.node.Object), Type: e.node.Type, Status: e.status}
-	if e.controller != nil && !e.controller.Guess {
+	if e.controller != nil && (!e.controller.Guess || e.controller.Roles.Watch == access.ByName && len(e.found.Candidates) == 1) {
 		r.Account = e.controller.Account().User
 	}
 	return r
@@ -166,8 +167,11 @@ func (e *exam) cause(ctx context.Context) []analysis.Finding {
 	for _, check := range []func() []analysis.Finding{
 		func() []analysis.Finding { return e.ownError(ctx, troubled) },
 		func() []analysis.Finding { return blockers },
+		func() []analysis.Finding { return e.refusalsOfDependents(ctx) },
 		func() []analysis.Finding { return e.checkPermissions(ctx) },
 		func() []analysis.Finding { return e.checkLoop(ctx) },
+		func() []analysis.Finding { return e.checkPile(ctx) },
+		e.skipped,
 		func() []analysis.Finding { return e.waiting(ctx) },
 	} {
 		if findings := check(); findings != nil {
@@ -219,10 +223,9 @@ func (e *exam) blockers(ctx context.Context) (findings []analysis.Finding) {
 			break
 		}
 		for _, c := range log.Clues {
-			leases := c.Kind == logscan.Refused && c.Resource == "leases"
 			unsynced := c.Kind == logscan.Unsynced && !slices.ContainsFunc(log.Clues, logs.StallsCache)
 			// A reflector retries at least once a minute.
-			if c.Reconciled.Name != "" && c.Reconciled.Kind != "" || !leases && !unsynced && !logs.StallsCache(c) || !previous && log.Now.Sub(c.Last) > 3*time.Minute {
+			if c.Reconciled.Name != "" && c.Reconciled.Kind != "" || !logs.ForLock(c) && !unsynced && !logs.StallsCache(c) || !previous && log.Now.Sub(c.Last) > 3*time.Minute {
 				continue
 			}
 			for _, f := range logs.Explain(ctx, e.Pass, c) {
@@ -237,6 +240,24 @@ func (e *exam) blockers(ctx context.Context) (findings []analysis.Finding) {
 		return log.Where == "" && slices.ContainsFunc(log.Clues, logs.StallsCache)
 	}) {
 		return []analysis.Finding{}
+	}
+	return findings
+}
+
+// refusalsOfDependents explains the refused writes of a controller that does not log which object it works on. The refused object
+// must be named after this one, and the permission must still be missing.
+func (e *exam) refusalsOfDependents(ctx context.Context) (findings []analysis.Finding) {
+	for _, log := range e.logs.Current {
+		for _, c := range log.Clues {
+			admission := c.Kind == logscan.FinalizersRefused || c.Kind == logscan.DeleteRefused
+			if admission && log.Where != "" && c.Reconciled.Name == "" && strings.Contains("-"+c.Name+"-", "-"+e.node.Name+"-") && !e.status.Ready {
+				evidence := log.Cite(logscan.Line{Text: c.Text, Count: c.Count})
+				findings = append(findings, e.reconciled().Explain(ctx, e.Pass, []workload.Evidence{evidence})...)
+			}
+		}
+	}
+	if findings = slices.DeleteFunc(findings, func(f analysis.Finding) bool { return f.Basis == analysis.Resolved }); len(findings) == 0 {
+		return nil
 	}
 	return findings
 }

@@ -3,8 +3,13 @@ package health
 import (
 	"context"
 	"fmt"
+	"maps"
+	"regexp"
 	"slices"
+	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/history"
@@ -12,6 +17,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logscan"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/workload"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
@@ -64,6 +70,64 @@ func (e *exam) rollingOut(ctx context.Context) bool {
 		}
 	}
 	return false
+}
+
+// checkPile reports an object that is not ready, while its controller creates one dependent after another. A loop with a slow
+// turn shows in no other way, because each turn resets the age of the object's condition.
+func (e *exam) checkPile(ctx context.Context) []analysis.Finding {
+	const window, atLeast = 30 * time.Minute, 2 * time.Minute
+	if !e.symptom() || e.status.Terminating() || e.status.Ready {
+		return nil
+	}
+	created, now := map[*kinds.Type][]int64{}, e.Present()
+	for _, edge := range e.node.SortedDependents() {
+		d := edge.Dependent
+		if !edge.Controls() || !d.Type.Custom() || now.Sub(time.Unix(d.Created, 0)) > window {
+			continue
+		}
+		created[d.Type] = append(created[d.Type], d.Created)
+	}
+	for _, t := range slices.SortedFunc(maps.Keys(created), func(a, b *kinds.Type) int { return strings.Compare(a.String(), b.String()) }) {
+		times := slices.Compact(slices.Sorted(slices.Values(created[t]))) // A batch counts once.
+		first, last := time.Unix(times[0], 0), time.Unix(times[len(times)-1], 0)
+		if len(times) < pile || last.Sub(first) < atLeast || now.Sub(last) > atLeast || e.status.Edited.After(first) && e.status.Generation > 1 || e.Now.Sub(e.waitsSince()) > e.Now.Sub(first)/2 {
+			continue
+		}
+		f := analysis.Finding{
+			Rule: analysis.ReconcileLoop, Severity: analysis.Warning, Basis: analysis.Inferred, Place: analysis.At(e.node.Object), Key: logs.Key(analysis.ObjectOf(e.node.Object)),
+			Summary:  e.node.String() + " never settles",
+			Message:  fmt.Sprintf("its controller has created %d objects of kind %s in %s, and its condition keeps changing", len(created[t]), t.Kind, duration.HumanDuration(last.Sub(first))),
+			Remedies: []analysis.Remedy{analysis.Advice("find what resets it", "Find what undoes the controller's work each time.")},
+		}
+		if len(e.status.Complaints) > 0 {
+			f.Message += ". It says " + text.Quote(e.status.Complaints[0].Text)
+		}
+		if other, field := e.rival(ctx); other != nil {
+			f.Message += fmt.Sprintf(". %s has the same %s, %s, so each probably undoes the other", other, field.Path(), text.Clip(field.Value))
+			f.Remedies[0] = analysis.Advice("use another name", fmt.Sprintf("Give each of the two its own %s.", field.Path()))
+		}
+		return []analysis.Finding{f}
+	}
+	return nil
+}
+
+// outputField names an object that a controller writes.
+var outputField = regexp.MustCompile(`^spec\.(secretName|(target|destination|writeConnectionSecretToRef)\.name)$`)
+
+// rival returns another object of the kind that names the same output.
+func (e *exam) rival(ctx context.Context) (*object.Object, object.Field) {
+	for field := range e.status.Fields("spec") {
+		if !outputField.MatchString(field.Path()) {
+			continue
+		}
+		listing, _ := e.Read.List(ctx, analysis.Optional, source.Selection{Type: e.node.Type, Namespace: e.node.Namespace, Depth: object.Summary})
+		for _, other := range slices.SortedFunc(slices.Values(listing.Objects), object.Compare) {
+			if other.Name != e.node.Name && slices.Contains(slices.Collect(other.Fields("spec")), field) {
+				return other, field
+			}
+		}
+	}
+	return nil, object.Field{}
 }
 
 // checkRewrites looks for a generation that only a loop explains, in the object and in what it controls.

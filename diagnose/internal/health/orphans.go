@@ -34,7 +34,7 @@ func findOrphans(ctx context.Context, p *analysis.Pass) error {
 	}
 	piles := map[likeness][]*graph.Node{}
 	for _, n := range slices.SortedFunc(slices.Values(p.Graph.Scope), graph.Compare) {
-		if len(n.Refs) > 0 || !n.Stored() || n.Terminating() || !n.Type.Namespaced || !oldEnough(p, n.Object) {
+		if len(n.Refs) > 0 || !n.Stored() || n.Terminating() || !n.Type.Namespaced {
 			continue
 		}
 		f := orphanFinding(n.Object)
@@ -62,17 +62,16 @@ func findOrphans(ctx context.Context, p *analysis.Pass) error {
 	return nil
 }
 
-// oldEnough leaves out what a controller may be about to adopt.
-func oldEnough(p *analysis.Pass, o *object.Object) bool {
-	return p.Now.Sub(time.Unix(o.Created, 0)) >= p.StuckAfter || p.StuckAfter == 0
-}
-
 func inFull(ctx context.Context, p *analysis.Pass, n *graph.Node) *object.Object {
 	need := analysis.Need{Rule: analysis.Orphaned, What: n.Type.String() + " in namespace " + n.Namespace}
 	return cmp.Or(inBrief(ctx, p, need, n.Type, n.Namespace)[source.KeyOf(n.Object)], n.Object)
 }
 
 func reportOrphan(p *analysis.Pass, f analysis.Finding, o *object.Object) {
+	if p.StuckAfter > 0 && p.Now.Sub(time.Unix(o.Created, 0)) < p.StuckAfter {
+		p.Facts.Note("Some orphans are younger than --stuck-after, and are left out: a controller may be about to adopt them.")
+		return
+	}
 	if f.Cause = cmp.Or(f.Cause, f.Message); o.Created != 0 {
 		f.Message += ". It is " + p.Age(time.Unix(o.Created, 0)) + " old"
 	}
@@ -139,7 +138,7 @@ func releasedVolumes(ctx context.Context, p *analysis.Pass) {
 	volumes, _, _ := analysis.ListAs[object.Volume](ctx, p.Read, need, source.Selection{Type: p.Read.Type(kinds.PV)})
 	for _, v := range volumes {
 		claim, phase, n := v.View.Spec.PVC, v.View.Status.Phase, p.Graph.Find(v.UID)
-		if phase != corev1.VolumeReleased && phase != corev1.VolumeFailed || claim == nil || v.Terminating() || !oldEnough(p, v.Object) ||
+		if phase != corev1.VolumeReleased && phase != corev1.VolumeFailed || claim == nil || v.Terminating() ||
 			q.Sweeps() && q.Namespace != "" && claim.Namespace != q.Namespace || !q.Sweeps() && (n == nil || !n.InScope()) {
 			continue
 		}

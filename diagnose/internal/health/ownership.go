@@ -82,7 +82,8 @@ func byMarks(f analysis.Finding, o *object.Object) analysis.Finding {
 }
 
 func piling(f analysis.Finding, count int, stem string) analysis.Finding {
-	f.Message = fmt.Sprintf("it is one of %d objects named %s-... that have no owner reference, so they pile up", count, text.Clip(stem))
+	f.Message = fmt.Sprintf("it is one of %d objects named %s-… that have no owner reference, so they pile up", count, text.Clip(stem))
+	f.StableName = stem
 	f.Remedies = slices.Insert(f.Remedies, 0, analysis.CodeChange("Make the program that creates them delete them, or reuse one name.", ""))
 	return f
 }

@@ -48,6 +48,23 @@ func (e *exam) notReconciled(f analysis.Finding) analysis.Finding {
 	return f
 }
 
+// skipped is for an object whose last change the controller has seen, and says that it leaves alone.
+func (e *exam) skipped() []analysis.Finding {
+	said := e.logs.Skipped(e.Pass, e.status.Object, e.status.Edited)
+	if said.Text == "" || !e.troubled() || e.status.Terminating() {
+		return nil
+	}
+	f := e.notReconciled(said.On(analysis.Finding{
+		Message: "the controller skips it, and logs " + text.Quote(said.Text),
+		Remedies: []analysis.Remedy{analysis.Advice("change that setting", "Change the field, label or class that the message is about. "+
+			"If the object does not keep that field, apply the CRDs that belong to this release of the operator.")},
+	}))
+	if !e.symptom() { // Only the times of the spec and the status show that it waits.
+		f.Summary, f.Severity = "the last change of "+e.node.String()+" was not applied", analysis.Warning
+	}
+	return []analysis.Finding{f}
+}
+
 // waiting is for an object that waits, with no error to say why.
 func (e *exam) waiting(ctx context.Context) []analysis.Finding {
 	s, c := e.status, e.controller
@@ -81,6 +98,12 @@ func (e *exam) waiting(ctx context.Context) []analysis.Finding {
 			f.Message += e.lastLogged()
 		}
 		f.Remedies = []analysis.Remedy{c.Restart("Restart the controller. If that helps, a Reconcile hung or an event was lost. If not, check its predicates and class or label filters.")}
+		if filtered := e.filtered(ctx); filtered.Message != "" {
+			f = filtered
+		} else if err := e.logs.Unattributed(e.waitsSince()); err.Text != "" && !e.logs.Mentions(e.Pass, e.status.Object, e.waitsSince()) {
+			f.Message += ". It has since logged an error that names no object, and may be the cause: " + text.Quote(err.Text)
+			f = status.Advise(err.Text).On(f)
+		}
 	}
 	f = e.notReconciled(f)
 	switch {
@@ -116,15 +139,11 @@ func (e *exam) lastLogged() string {
 			return ". It restarted earlier after " + text.Quote(log.Error.Text)
 		}
 	}
-	for _, log := range e.logs.Current {
-		for _, h := range log.About(e.Pass, e.status.Object) {
-			if said := h.Repeated(); said.Text != "" && !said.Time.Before(e.waitsSince()) {
-				return ". It keeps logging " + text.Quote(said.Text)
-			}
-			if !h.Last.Before(e.waitsSince()) {
-				return ". It began a reconcile after the last change, and logged no error. Reconcile may hang, or return early"
-			}
-		}
+	if said := e.logs.Repeated(e.Pass, e.status.Object, e.waitsSince()); said != "" {
+		return ". It keeps logging " + text.Quote(said)
+	}
+	if e.logs.Mentions(e.Pass, e.status.Object, e.waitsSince()) {
+		return ". It began a reconcile after the last change, and logged no error. Reconcile may hang, or return early"
 	}
 	if started := e.logs.Controller(e.kind); started != nil && !started.Started {
 		return ". Its log shows that the controller began to start, but not that its caches synced"
@@ -172,12 +191,8 @@ func (e *exam) fromStatusAlone() []analysis.Finding {
 
 // keepsLogging returns a sentence with what a controller repeats about o, or "".
 func keepsLogging(p *analysis.Pass, all *workload.Logs, o *object.Object) string {
-	for _, log := range cmp.Or(all, &workload.Logs{}).Current {
-		for _, h := range log.About(p, o) {
-			if said := h.Repeated(); said.Text != "" {
-				return fmt.Sprintf("The controller of %s keeps logging %s", o, text.Quote(said.Text))
-			}
-		}
+	if said := all.Repeated(p, o, time.Time{}); said != "" {
+		return fmt.Sprintf("The controller of %s keeps logging %s", o, text.Quote(said))
 	}
 	return ""
 }

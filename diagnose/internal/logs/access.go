@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -47,15 +48,57 @@ func refusal(ctx context.Context, p *analysis.Pass, c *logscan.Clue) analysis.Fi
 		return resolved(analysis.Finding{Rule: rule, Place: a.Place}, fmt.Sprintf("%s may %s now", a.Subject, permissions.Describe(all...)))
 	}
 	f := a.Denied(ctx, p, purpose, missing)
+	f = withReason(f, c)
+	if home, _, isAccount := a.Subject.Account(); isAccount && c.Kind == logscan.WatchRefused && wanted.Namespace == "" {
+		f = orNarrow(ctx, p, f, a.Subject, wanted, home)
+	}
 	switch f.Basis = basis; {
-	case path == "leases" && c.Kind == logscan.Refused:
-		f.Summary, f.Controller = "the controller cannot become the leader", analysis.Does("waits for its Lease, and reconciles nothing")
+	case ForLock(c):
+		f.Summary, f.Controller = "the controller cannot become the leader", analysis.Does("waits for its lock, and reconciles nothing")
 	case path == "events" && purpose == access.ForWrite:
 		f.Summary, f.Severity = "the controller cannot send Events", analysis.Warning
 	case subresource == "status":
 		f.Summary = "the controller cannot write a status"
 	case c.Detail == "get":
 		f.Summary, f.Controller = "the controller cannot read an object", analysis.AsUsual("gets a 403 error")
+	}
+	return f
+}
+
+var (
+	lockWords = regexp.MustCompile(`(?i)leader election|resource lock`)
+	// An authorizer's reason follows the refusal. Those of most clouds only say that they grant nothing either.
+	missingRole = regexp.MustCompile(`RBAC: \[?(cluster)?role\.rbac\.authorization\.k8s\.io \\*"([^"\\]+)\\*" not found`)
+	deniedFirst = regexp.MustCompile(`(?:cluster scope|in the namespace \\*"[^"]*"): ([^:]*(?:authz|[Aa]uthoriz)[^:]*: .*\bdenied\b.*)`)
+)
+
+// ForLock reports whether the refused request was one of leader election.
+func ForLock(c *logscan.Clue) bool {
+	return c.Kind == logscan.Refused && (c.Resource == "leases" || lockWords.MatchString(c.Text))
+}
+
+// withReason adds what the authorizer said. No role overrides one that denies a request.
+func withReason(f analysis.Finding, c *logscan.Clue) analysis.Finding {
+	if m := missingRole.FindStringSubmatch(c.Text); m != nil {
+		f.Message += fmt.Sprintf(" One of its bindings names the %s %s, which did not exist.", map[string]string{"": "Role", "cluster": "ClusterRole"}[m[1]], text.Clip(m[2]))
+	} else if m := deniedFirst.FindStringSubmatch(c.Text); m != nil {
+		f.Message += " An authorizer other than RBAC denies it, so no role helps: " + text.Quote(m[1])
+		f.Remedies = []analysis.Remedy{analysis.Advice("avoid the request", "Configure the controller so that it does not need this, for example with another namespace.")}
+		if ForLock(c) {
+			f.Remedies[0] = analysis.Advice("move the lock", "Set the namespace of the controller's leader election to its own.")
+		}
+	}
+	return f
+}
+
+// orNarrow offers to watch one namespace, to an account that was given the permission only there.
+func orNarrow(ctx context.Context, p *analysis.Pass, f analysis.Finding, s access.Subject, wanted access.Permission, home string) analysis.Finding {
+	wanted.Namespace = home
+	if t, err := p.Graph.Catalog.Parse(wanted.Resource + "." + wanted.Group); err == nil && t.Namespaced {
+		if allowed, err := p.Read.Access.Allowed(ctx, s, wanted); err == nil && allowed {
+			f.Remedies = slices.Insert(f.Remedies, 1, analysis.Advice("watch one namespace", fmt.Sprintf("If it was installed for namespace %s alone, "+
+				"make it watch only that, with WATCH_NAMESPACE or its own flag.", home)))
+		}
 	}
 	return f
 }

@@ -3,7 +3,6 @@ package logs
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -33,13 +32,9 @@ type Reconciled struct {
 }
 
 var (
-	// namedObject is how the API server says that an object is missing, or is in the way.
-	namedObject = regexp.MustCompile(`([A-Za-z][\w.-]*) \\*["']([a-z0-9][\w.:-]*)\\*["'] (not found|already exists)`)
-	gaveUp      = regexp.MustCompile(`(?i)exhausted retries|retries (are |were )?exhausted|dropping .* (out of|from) the queue|max(imum)? (number of )?retries`)
+	gaveUp = regexp.MustCompile(`(?i)exhausted retries|retries (are |were )?exhausted|dropping .* (out of|from) the queue|max(imum)? (number of )?retries`)
 	// unservedWrite is a 404 as older clients and servers word it.
 	unservedWrite = regexp.MustCompile(`(?i)status.*could not find the requested resource|could not find the requested resource \((put|patch) `)
-	immutable     = regexp.MustCompile(`(\w+)[\w.]* \\*"([^"\\]+)\\*" is invalid: .*(?:updates to statefulset spec|field is immutable|is immutable after|may not change once set)`)
-	deniedBy      = regexp.MustCompile(`admission webhook \\*"([^"\\]+)\\*" denied`)
 )
 
 // Explain names the cause of the object's errors, which come latest first. The most specific wins.
@@ -80,37 +75,17 @@ func (r Reconciled) specific(ctx context.Context, p *analysis.Pass, e workload.E
 	if t := r.Type; findings == nil && t != nil && t.Custom() && !t.Inferred && !t.HasStatus() && unservedWrite.MatchString(e.Text) {
 		return one(statusNotServed(p, r))
 	}
-	m := namedObject.FindStringSubmatch(e.Text)
-	if findings != nil || m == nil || r.Status == nil {
+	if findings != nil || r.Status == nil {
 		return findings
 	}
-	t, other, _ := r.find(ctx, p, m[1], m[2])
-	switch {
-	case other == nil:
-	case m[3] == "not found" && other.UID == r.Status.UID && !t.HasStatus() && !t.Inferred && t.Custom() && m[1] != t.Kind+"."+t.Group:
+	switch m := status.Mentioned(ctx, p, e.Text, r.Place.Object.Namespace); {
+	case m.Object == nil:
+	case m.NotFound && m.Object.UID == r.Status.UID && !m.Type.HasStatus() && !m.Type.Inferred && m.Type.Custom() && m.Spelled != m.Type.Kind+"."+m.Type.Group:
 		return one(statusNotServed(p, r))
-	case m[3] == "already exists" && (e.Count == 0 || e.Count >= 3) && !other.Terminating() && !strings.Contains(e.Text, "being deleted"):
-		return one(r.cacheFiltered(other))
+	case !m.NotFound && (e.Count == 0 || e.Count >= 3) && !m.Object.Terminating() && !strings.Contains(e.Text, "being deleted") && status.Advise(e.Text).Remedies == nil:
+		return one(r.cacheFiltered(m.Object))
 	}
 	return nil
-}
-
-// find reads an object that an error names, beside the reconciled one.
-func (r Reconciled) find(ctx context.Context, p *analysis.Pass, typ, name string) (*kinds.Type, *object.Object, error) {
-	t, err := p.Graph.Catalog.Parse(typ)
-	if err != nil {
-		return nil, nil, err
-	}
-	namespace := r.Place.Object.Namespace
-	if t.Namespaced && namespace == "" { // A cluster-scoped object may mean any namespace.
-		listing, err := p.Read.List(ctx, analysis.Optional, source.Selection{Type: t, Name: name})
-		if len(listing.Objects) == 1 {
-			return t, listing.Objects[0], nil
-		}
-		return t, nil, err
-	}
-	o, err := p.Read.Get(ctx, analysis.Optional, source.Key{Type: t, Namespace: namespace, Name: name}, object.Metadata)
-	return t, o, err
 }
 
 func statusNotServed(p *analysis.Pass, r Reconciled) analysis.Finding {
@@ -169,49 +144,17 @@ func (r Reconciled) failing(ctx context.Context, p *analysis.Pass, errs []worklo
 	if strings.Contains(e.Text, "terminal error: ") {
 		f.Remedies = []analysis.Remedy{r.Touch("Fix what the error names. The controller does not retry a terminal error.")}
 	}
-	if m := immutable.FindStringSubmatch(e.Text); m != nil {
-		f.Remedies = immutableRemedies(m[1], text.Clip(m[2]))
+	if advice := status.Advise(e.Text); advice.Remedies != nil {
+		return advice.On(f)
 	}
-	if m := deniedBy.FindStringSubmatch(e.Text); m != nil {
-		f.Remedies[0] = analysis.Advice("satisfy the webhook", fmt.Sprintf("Make the write acceptable to the webhook %s, or ask its owner for an exception.", text.Clip(m[1])))
-	}
-	if m := namedObject.FindStringSubmatch(e.Text); m != nil && m[3] == "not found" {
-		r.sayIfItExists(ctx, p, &f, m[1], m[2])
+	if m := status.Mentioned(ctx, p, e.Text, r.Place.Object.Namespace); m.Type != nil && m.NotFound {
+		if f.Message += ". " + m.Existence(ctx, p); m.Object != nil {
+			f.Remedies = []analysis.Remedy{r.Touch("See whether the error returns.")}
+		} else if m.Absent() {
+			f.Remedies = []analysis.Remedy{analysis.Advice("create what it needs", fmt.Sprintf("Create %s, or correct the name in the spec.", m))}
+		}
 	}
 	return f
-}
-
-func immutableRemedies(kind, name string) []analysis.Remedy {
-	recreate := fmt.Sprintf("Delete %s/%s, so that the controller creates it again. That DELETES what it holds and what it owns.", kind, name)
-	if kind == kinds.StatefulSet.Kind {
-		recreate = fmt.Sprintf("Delete StatefulSet/%s with --cascade=orphan, so that the controller creates it again. Its Pods and PVCs stay as they are. "+
-			"Without that flag, its Pods are DELETED, and its PVCs may be too.", name)
-	}
-	return []analysis.Remedy{
-		analysis.Advice("undo the change", fmt.Sprintf("That field of %s/%s cannot be changed. Undo the change of the spec, or the upgrade, that asks for it.", kind, name)),
-		{Title: "recreate it", Risk: analysis.Deletes, Summary: recreate},
-	}
-}
-
-func (r Reconciled) sayIfItExists(ctx context.Context, p *analysis.Pass, f *analysis.Finding, typ, name string) {
-	t, o, err := r.find(ctx, p, typ, name)
-	switch {
-	case t == nil:
-	case o != nil:
-		f.Message += fmt.Sprintf(". %s exists now. So the error is old, or the controller looks elsewhere, or its cache leaves that object out", o)
-		f.Remedies = []analysis.Remedy{r.Touch("See whether the error returns.")}
-	case errors.Is(err, source.ErrAbsent):
-		f.Message += fmt.Sprintf(". %s/%s does not exist", t.Kind, text.Clip(name))
-		if t.Namespaced {
-			f.Message += " in namespace " + r.Place.Object.Namespace
-			if elsewhere, _ := p.Read.List(ctx, analysis.Optional, source.Selection{Type: t, Name: name}); len(elsewhere.Objects) > 0 {
-				f.Message += ", but namespace " + elsewhere.Objects[0].Namespace + " has one"
-			}
-		}
-		f.Remedies = []analysis.Remedy{analysis.Advice("create what it needs", fmt.Sprintf("Create %s/%s, or correct the name in the spec.", t.Kind, text.Clip(name)))}
-	default:
-		f.Message += fmt.Sprintf(". Whether %s/%s exists could not be checked", t.Kind, text.Clip(name))
-	}
 }
 
 func (r Reconciled) name() string {

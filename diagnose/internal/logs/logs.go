@@ -53,7 +53,12 @@ func run(ctx context.Context, p *analysis.Pass) error {
 			unknown.Count = count
 		}
 	}
-	if unknown.Count > 0 {
+	// An error that names no object may be about any, so it is no finding about one that was named.
+	if advice := status.Advise(unknown.Text); advice.Remedies != nil && !p.Graph.Query.Named() && unknown == log.Unknown {
+		p.Report(advice.On(log.Cite(log.Unknown).On(analysis.Finding{
+			Rule: analysis.ReconcileFailing, Basis: analysis.Logged, Summary: "the controller fails", Message: text.Quote(unknown.Text),
+		})))
+	} else if unknown.Count > 0 {
 		p.Facts.Note("No finding covers %s in the log. The last is at %s:%d: %s",
 			text.Count(unknown.Count, "error line"), unknown.File, unknown.Number, text.Quote(unknown.Text))
 	}

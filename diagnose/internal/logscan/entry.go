@@ -155,6 +155,9 @@ func (e *entry) value(key []byte, at int) int {
 	for end < len(text) && strings.IndexByte(" \t,})[", text[end]) < 0 {
 		end++
 	}
+	if rest := text[end:]; (string(key) == "err" || string(key) == "error") && (bytes.HasPrefix(rest, []byte(" {")) || bytes.IndexByte(text[at:end], '(') > 0) {
+		end = len(text) // Rust writes a nested error with no quotes.
+	}
 	e.set(key, text[at:end])
 	return max(end-1, at)
 }
@@ -214,6 +217,10 @@ func (e *entry) set(key, value []byte) {
 	case "Request.Namespace", "request.namespace":
 		e.namespace = value
 	case "name", "Name", "instance", "resource.name":
+		if _, _, isKey := cutKey(value); isKey {
+			first(&e.request)
+			break
+		}
 		first(&e.name)
 		e.named = true
 	case "namespace", "Namespace", "ns", "resource.namespace":

@@ -56,6 +56,8 @@ type History struct {
 	Failure Failure
 	// Loop is the latest run that was fast enough for one. Its Count is 0 if there was none.
 	Loop Loop
+	// Skipped is the line with which its last reconcile was given up on purpose, or is zero.
+	Skipped Line
 	// Last is the time of its last line.
 	Last time.Time
 
@@ -114,6 +116,8 @@ func (s *Scanner) history(e *entry) *History {
 var (
 	complaint = regexp.MustCompile(`^(?i:failed|error|unable|cannot|could not|couldn't)\b`)
 	success   = regexp.MustCompile(`(?i)success|succeeded|reconciled|synced|reconcil\w+ (?:is )?(?:complete|finished|done)`)
+	skipping  = regexp.MustCompile(`(?i)(?:skip|ignor)\w* (?:the )?reconcil|reconcil\w* (?:is )?(?:skipped|paused|suspended|disabled)|(?:skip|ignor).*(?:unmanaged|not managed|class|selector)|(?:unmanaged|not managed|paused|suspended|class|selector).*(?:skip|ignor)`)
+	needless  = regexp.MustCompile(`(?i)no changes?|not changed|unchanged|up.to.date|already|not found|delet|generation|in sync|nothing|complete|finished`)
 	trigger   = regexp.MustCompile(`related object updated: (\w+)[^/\s]*/([a-z0-9.-]+?)(?:\.[a-z0-9-]+)?[}\s:]`)
 )
 
@@ -126,7 +130,7 @@ func (h *History) add(e *entry, at Line, known bool) {
 	}
 	if e.id != nil && !bytes.Equal(e.id, h.id) || e.id == nil && hash == h.opener {
 		h.id = append(h.id[:0], e.id[:min(len(e.id), maxValue)]...)
-		f.Retries++
+		f.Retries, h.Skipped = f.Retries+1, Line{}
 		h.run(e, at)
 	} else if e.id == nil && f.Count > 0 && e.level != failure && success.Match(e.message) {
 		f.Retries++
@@ -144,8 +148,24 @@ func (h *History) add(e *entry, at Line, known bool) {
 		}
 		f.Line, f.Known, f.Soft, f.Retries = at, known, !hard, 0
 	default:
-		h.remember(e, hash, at)
+		if h.remember(e, hash, at); saysSkip(e.message) {
+			at.Text = e.said()
+			h.Skipped = at
+		} else if h.Skipped.Text != "" && at.Time.Sub(h.Skipped.Time) > loopPause {
+			h.Skipped = Line{}
+		}
 	}
+}
+
+// saysSkip reports whether a controller leaves an object alone, other than because there is nothing to do.
+func saysSkip(message []byte) bool {
+	message = message[:min(len(message), maxValue)]
+	for _, stem := range [...]string{"kip", "gnor", "aused", "uspended"} { // The pattern is too slow for every line.
+		if bytes.Contains(message, []byte(stem)) {
+			return skipping.Match(message) && !needless.Match(message)
+		}
+	}
+	return false
 }
 
 // isConflict reports whether the error is the one that every controller gets, and that a retry clears.

@@ -121,6 +121,7 @@ type cursor struct {
 	midLine bool // the entry is the rest of a line that was too long
 	entry   entry
 	matched []*Clue // by this entry
+	traced  []*Line // the last error, which a stack trace may follow
 	told    bool    // the entry has words that a rule knows, even if it gave no clue
 
 	at      int // the next byte to scan for phrases
@@ -173,9 +174,14 @@ func (c *cursor) take() {
 	for _, clue := range c.matched {
 		clue.Last = at.Time
 	}
+	if c.continueTrace() {
+		return
+	}
 	h := c.history(e)
 	if h != nil {
-		h.add(e, at, c.told)
+		if h.add(e, at, c.told); e.level == failure && h.Failure.Number == at.Number {
+			c.traced = append(c.traced, &h.Failure.Line)
+		}
 	}
 	if h != nil && !e.loose {
 		return
@@ -183,10 +189,35 @@ func (c *cursor) take() {
 	if c.add(e, at); e.level == failure && !isConflict(e) {
 		if at.Text = e.said(); !c.told {
 			at.Count = c.Unknown.Count + 1
-			c.Unknown = at
+			c.Unknown, c.traced = at, append(c.traced, &c.Unknown)
 		}
-		c.Error = at
+		c.Error, c.traced = at, append(c.traced, &c.Error)
 	}
+}
+
+// exception is the line of a Java or Python stack trace that says what went wrong.
+var exception = regexp.MustCompile(`^(?:Caused by: )?(?:[\w$]+\.)*(\w*(?:Error|Exception|Forbidden)): `)
+
+// continueTrace adds the innermost cause in a stack trace to the error above it. It reports whether the entry was that cause.
+func (c *cursor) continueTrace() bool {
+	const marker, most = " Caused by: ", 1 << 10
+	e := &c.entry
+	var m [][]byte
+	if len(c.traced) > 0 && e.level == noLevel {
+		m = exception.FindSubmatch(e.text)
+	}
+	if m == nil {
+		if e.level != noLevel {
+			c.traced = c.traced[:0]
+		}
+		return false
+	}
+	cause := e.text[len(m[0]):]
+	for _, line := range c.traced {
+		said, _, _ := strings.Cut(line.Text, marker)
+		line.Text = said + marker + string(m[1]) + ": " + string(cause[:min(len(cause), most)])
+	}
+	return true
 }
 
 var emptyName = regexp.MustCompile(`"\\*" not found|name may not be empty`)

@@ -4,10 +4,13 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/collector"
 	"github.com/kubectl-owners/kubectl-owners/internal/action"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
@@ -22,6 +25,9 @@ func rate(p *analysis.Pass, n *graph.Node, edits []edit) analysis.Remedy {
 		r.Risk, r.Summary = analysis.Deletes, r.Summary+" "+whyDeleted(n, owners)
 	case slices.ContainsFunc(edits, func(e edit) bool { return e.inTemplate() && e.owner != nil && atRisk(p, e.owner) }):
 		r.Risk, r.Summary = analysis.Deletes, r.Summary+" That owner may be deleted, and the garbage collector then DELETES each new PVC."
+	case adopter(p, n, edits) != "":
+		r.Risk = analysis.Deletes
+		r.Summary += fmt.Sprintf(" A %s whose selector matches may then adopt it, and DELETE Pods to get to its own number of replicas.", adopter(p, n, edits))
 	case len(owners) == 0 && !first.inTemplate():
 		r.Summary += " The object stays, and nothing will delete it automatically."
 	case first.to == nil:
@@ -47,8 +53,35 @@ func rate(p *analysis.Pass, n *graph.Node, edits []edit) analysis.Remedy {
 		}
 	default:
 		r.Action = guarded(action.Patch, n, edits, owners)
+		r.Action.Rescues = isDoomed(n)
 	}
 	return r
+}
+
+// isDoomed reports whether the garbage collector deletes n with the references that it has.
+func isDoomed(n *graph.Node) bool {
+	return len(n.Refs) > 0 && !slices.ContainsFunc(n.References(), func(e graph.Edge) bool { return e.Lookup != graph.Dangling })
+}
+
+type adopters map[[2]string]string
+
+// adopter returns a kind of workload in n's namespace that may adopt it once the edits have removed its controller
+// reference, or "". An object that is being deleted anyway has nothing to lose.
+func adopter(p *analysis.Pass, n *graph.Node, edits []edit) string {
+	adopting := map[schema.GroupKind][]string{
+		kinds.Pod: {"ReplicaSet", "StatefulSet", "DaemonSet", "ReplicationController"}, {Group: "apps", Kind: "ReplicaSet"}: {"Deployment"},
+	}[n.Type.GroupKind]
+	if adopting == nil || isDoomed(n) || n.Terminating() || !slices.ContainsFunc(edits, func(e edit) bool { return e.to == nil && e.edge.Controls() }) {
+		return ""
+	}
+	return analysis.Memo[adopters](p, [2]string{n.Type.Kind, n.Namespace}, func() string {
+		for other := range p.Graph.Loaded() {
+			if other.Namespace == n.Namespace && !other.Type.Custom() && !other.Terminating() && slices.Contains(adopting, other.Type.Kind) {
+				return other.Type.Kind
+			}
+		}
+		return ""
+	})
 }
 
 // harmOfRecreating says what else the deletion of n, with its dependents orphaned, would set off.

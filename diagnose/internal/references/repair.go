@@ -2,9 +2,11 @@ package references
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
+	"github.com/kubectl-owners/kubectl-owners/internal/action"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
 )
@@ -30,9 +32,14 @@ func Remedies(p *analysis.Pass, n *graph.Node) []analysis.Remedy {
 	remedies := []analysis.Remedy{rate(p, n, repairs)}
 	guessed := slices.ContainsFunc(repairs, func(e edit) bool { return e.to != nil && isGuess(e.edge, e.owner) })
 	if repaired && (remedies[0].Risk != analysis.Safe || guessed) {
-		remedies = slices.Insert(remedies, 0, Removal(p, faults...))
+		removal := Removal(p, faults...)
+		if above := brokenAbove(p, repairs); above != nil && !guessed && removal.Action != nil && removal.Action.Verb == action.Patch {
+			removal.Summary += fmt.Sprintf(" To keep its owner instead, fix %s first and diagnose again. The command fix does both.", above)
+			removal.Action.Instead, removal.Action.After = remedies[0].Action, action.TargetOf(above.Object)
+		}
+		remedies = slices.Insert(remedies, 0, removal)
 	}
-	if !slices.ContainsFunc(remedies, isSafe) {
+	if !slices.ContainsFunc(remedies, isSafe) && len(faults) < len(n.Owners) {
 		all := slices.Clone(faults)
 		for i := range n.References() {
 			if e := &n.Owners[i]; !Faulty(e) {
@@ -46,6 +53,23 @@ func Remedies(p *analysis.Pass, n *graph.Node) []analysis.Remedy {
 	}
 	slices.SortStableFunc(remedies, func(a, b analysis.Remedy) int { return cmp.Compare(b.Risk, a.Risk) }) // "safe" before "deletes"
 	return remedies
+}
+
+// brokenAbove returns an object whose faulty references are all that puts a repaired owner at risk, or nil.
+// After a restore, each level of a chain has one.
+func brokenAbove(p *analysis.Pass, repairs []edit) *graph.Node {
+	const deepest = 32
+	for _, repair := range repairs {
+		for n, depth := repair.owner, 0; n != nil && depth < deepest && !goesAnyway(p, n); depth++ {
+			if len(FaultyEdges(n)) > 0 {
+				return n
+			} else if len(n.Owners) != 1 || n.Owners[0].Lookup != graph.Solid {
+				break
+			}
+			n = n.Owners[0].Owner
+		}
+	}
+	return nil
 }
 
 func isSafe(r analysis.Remedy) bool { return r.Risk == analysis.Safe }

@@ -64,9 +64,8 @@ func atRisk(p *analysis.Pass, owner *graph.Node) bool {
 		}
 	}
 	snapshot, index := Snapshot(above)
-	dying := analysis.Memo[terminatingTypes](p, p.Graph, p.Graph.TerminatingTypes)
 	for i, n := range above {
-		snapshot[i].Terminating = n.Terminating() || dying[n.Type] || mayBeRecreated(n)
+		snapshot[i].Terminating = goesAnyway(p, n)
 		for j := range snapshot[i].Refs {
 			ref, next := &snapshot[i].Refs[j], worstOwner(&n.Owners[j])
 			ref.Owner, ref.Standing = collector.Outside, collector.Solid
@@ -81,6 +80,11 @@ func atRisk(p *analysis.Pass, owner *graph.Node) bool {
 		known[above[i]] = doomed
 	}
 	return known[owner]
+}
+
+// goesAnyway reports whether n may be deleted whatever its references are.
+func goesAnyway(p *analysis.Pass, n *graph.Node) bool {
+	return n.Terminating() || analysis.Memo[terminatingTypes](p, p.Graph, p.Graph.TerminatingTypes)[n.Type] || mayBeRecreated(n)
 }
 
 // worstOwner returns the owner that keeps e's dependent whichever remedy is chosen, or nil if e may come to dangle.

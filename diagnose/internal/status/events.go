@@ -54,7 +54,7 @@ func Warnings(ctx context.Context, p *analysis.Pass, o *object.Object) (events [
 		if cmp.Or(v.InvolvedObject.UID, o.UID) != o.UID || v.Reason == "OwnerRefInvalidNamespace" || strings.Contains(v.Message, "the object has been modified") {
 			continue
 		}
-		e := Event{Complaint{Text: v.Message, Where: "a " + text.Clip(v.Reason) + " Event", Time: v.Last.Time, Count: max(v.Count, 1)}, v.Reason, cmp.Or(v.Reporter, v.Source.Component)}
+		e := Event{Complaint{Text: v.Message, Where: "the " + text.Clip(v.Reason) + " Event", Time: v.Last.Time, Count: max(v.Count, 1)}, v.Reason, cmp.Or(v.Reporter, v.Source.Component)}
 		if v.Series != nil {
 			e.Time, e.Count = v.Series.LastObservedTime.Time, int(v.Series.Count)
 		} else if e.Time.IsZero() {

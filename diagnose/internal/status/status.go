@@ -166,6 +166,9 @@ func (s *Status) readConditions(conditions []condition) {
 	}
 	for _, c := range conditions {
 		kind, holds, reason := c.fields["type"], c.fields["status"] == "True", c.fields["reason"]
+		if _, has := c.fields["status"]; !has { // Some kinds list a condition only while it holds.
+			holds = true
+		}
 		complaint := Complaint{Text: cmp.Or(c.fields["message"], reason), Where: "the " + text.Clip(kind) + " condition", Time: c.time()}
 		complaint.Waits = !errorWords.MatchString(reason+" "+complaint.Text) || c.fields["status"] == "Unknown" || c.fields["severity"] == "Info"
 		switch {

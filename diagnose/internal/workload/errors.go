@@ -107,13 +107,9 @@ func Errors(ctx context.Context, p *analysis.Pass, s *status.Status, logs *Logs,
 		}
 	}
 	events, _ := status.Warnings(ctx, p, s.Object)
-	now := p.Now
-	if info := p.Read.Info(); !info.Live {
-		now = time.Unix(info.Latest, 0)
-	}
 	for _, e := range events {
 		// Kubernetes holds back a repeated Event for up to five minutes.
-		if e.Stands(s) && !cleared && (troubled || !s.Ready && e.Count >= 3 && now.Sub(e.Time) < 6*time.Minute) {
+		if e.Stands(s) && !cleared && (troubled || !s.Ready && e.Count >= 3 && p.Present().Sub(e.Time) < 6*time.Minute) {
 			all = append(all, Evidence{Complaint: e.Complaint})
 			break
 		}

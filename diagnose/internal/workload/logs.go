@@ -128,7 +128,13 @@ func (w *Workload) podLogs(ctx context.Context, p *analysis.Pass) *Logs {
 				if c.State.Waiting == nil {
 					logs.read(ctx, p, &logs.Current, name)
 				}
-				if name.Previous = true; c.Restarts > 0 || c.Last.Terminated != nil {
+				if c.Restarts == 0 && c.Last.Terminated == nil {
+					continue
+				}
+				// While a container waits, its current log is that of its last run too, and some dumps have only that.
+				read, earlier := len(logs.Previous), logs.Err
+				if logs.read(ctx, p, &logs.Previous, source.Log{Namespace: name.Namespace, Pod: name.Pod, Container: name.Container, Previous: true}); len(logs.Previous) == read && c.State.Waiting != nil {
+					logs.Err = earlier
 					logs.read(ctx, p, &logs.Previous, name)
 				}
 			}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/internal/access"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
@@ -55,9 +57,10 @@ func (c *Candidate) weighNames(h hints) (linked bool) {
 		linked = true
 	}
 	own := strings.Join(append(names, c.Namespace), " ")
+	own += " " + strings.ReplaceAll(own, "-", "")
 	fits := func(domain string, more ...string) bool {
-		labels := strings.Split(domain, ".")
-		return slices.ContainsFunc(append(labels[:len(labels)-1], more...), func(word string) bool {
+		parts := strings.Split(domain, ".")
+		return slices.ContainsFunc(append(parts[:len(parts)-1], more...), func(word string) bool {
 			return len(word) > 3 && !slices.Contains([]string{"example", "openshift", "kubernetes", "finalizer", "finalizers"}, word) && strings.Contains(own, word)
 		})
 	}
@@ -90,6 +93,12 @@ func (w *Workload) names() []string {
 	return names
 }
 
+// IsCalled reports whether a name is part of one that the workload may be known by.
+func (w *Workload) IsCalled(name string) bool {
+	stem := strings.TrimSuffix(name, "-operator")
+	return strings.Contains(strings.Join(append(w.names(), w.Namespace), " "), stem)
+}
+
 var leaderFlag = regexp.MustCompile(`^--?(enable-)?leader-elect(ion)?(=true)?$`)
 
 func (w *Workload) electsLeader() bool {
@@ -113,6 +122,29 @@ func (c *Candidate) Excludes(namespace string) string {
 		return "its roles apply only in " + text.List(in, 3)
 	}
 	return c.limit(namespace)
+}
+
+var (
+	selectorSetting = regexp.MustCompile(`(?i)(label[-_]?selector|resource[-_]labels|(watch|cr|object|resource)[-_]selector)$`)
+	otherSelector   = regexp.MustCompile(`(?i)namespace|node|pod|secret|config-?map|service`)
+)
+
+// Deselects returns a setting that looks like a label selector for the objects to reconcile, and leaves o out. Otherwise it returns "".
+func (w *Workload) Deselects(o *object.Object) string {
+	own, err := o.Labels()
+	for _, container := range w.containers() {
+		settings := slices.Concat(container.Command, container.Args)
+		for _, env := range container.Env {
+			settings = append(settings, env.Name+"="+env.Value)
+		}
+		for _, setting := range settings {
+			name, value, _ := strings.Cut(setting, "=")
+			if selector, invalid := labels.Parse(value); cmp.Or(err, invalid) == nil && selectorSetting.MatchString(name) && !otherSelector.MatchString(name) && !selector.Matches(labels.Set(own)) {
+				return text.Clip(setting)
+			}
+		}
+	}
+	return ""
 }
 
 // WatchesAll reports whether no setting was seen that limits it to some namespaces.

@@ -91,7 +91,10 @@ func (w *Workload) explainPod(ctx context.Context, p *analysis.Pass, s *State, p
 	}
 	s.Problem = fmt.Sprintf("%s %s. %s has no running Pod", pod, cmp.Or(trouble, "is "+text.Clip(cmp.Or(string(pod.View.Status.Phase), "Pending"))), w.Located())
 	s.Remedies = []analysis.Remedy{analysis.LookFurther("Fix what keeps the Pod from running.", append([]string{"describe"}, action.TargetOf(pod.Object).Args()...)...)}
-	if strings.HasPrefix(trouble, "crashes") {
+	if strings.Contains(trouble, "OOMKilled") {
+		s.Remedies = []analysis.Remedy{analysis.Advice("raise the limit", "Raise the memory limit of its container. A controller's cache grows with "+
+			"the number of objects of each type that it reads, in all the namespaces that it watches.")}
+	} else if strings.HasPrefix(trouble, "crashes") {
 		w.addLastWords(ctx, p, s, pod)
 	}
 }

@@ -3,9 +3,11 @@
 package apply
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -15,6 +17,7 @@ import (
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose"
 	"github.com/kubectl-owners/kubectl-owners/internal/action"
+	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
 const referencesPath = "/metadata/ownerReferences"
@@ -45,6 +48,8 @@ type Step struct {
 	Severity diagnose.Severity `json:"severity,omitempty"`
 
 	action *action.Action
+	// after is a step that must succeed first.
+	after *Step
 	// records are its way back. creates are the role and the binding of a grant.
 	records []record
 	creates []*unstructured.Unstructured
@@ -71,7 +76,38 @@ func Plan(r *diagnose.Report, actions action.Registry, rules []string) (steps []
 		}
 		steps = append(steps, s)
 	}
+	keepOwners(steps)
 	return steps
+}
+
+// Rescues reports whether the step keeps the garbage collector from deleting its object. An undo skips such a step.
+func (s *Step) Rescues() bool { return s.action != nil && s.action.Rescues }
+
+// IsGrant reports whether the step grants a permission.
+func (s *Step) IsGrant() bool { return s.creates != nil }
+
+// keepOwners corrects a reference instead of removing it, where another step first makes the owner safe.
+func keepOwners(steps []*Step) {
+	patching := map[action.Target]*Step{}
+	for _, s := range steps {
+		if s.Result == Planned && !s.IsGrant() {
+			patching[s.action.Target] = s
+		}
+	}
+	for _, s := range steps {
+		if s.Result != Planned || s.action.Instead == nil {
+			continue
+		}
+		first := patching[s.action.After]
+		top := first
+		for top != nil && top != s {
+			top = top.after
+		}
+		if kept := *s; first != nil && top == nil && kept.planPatch(s.action.Instead) == nil { // In a cycle, one reference is removed.
+			*s = kept
+			s.after = first
+		}
+	}
 }
 
 // choose plans the first remedy of a finding, or says why not. The later ones are alternatives that need a person's judgement.
@@ -94,7 +130,7 @@ func (s *Step) choose(remedy diagnose.Remedy, a *action.Action, mayGrant bool) {
 	if err != nil {
 		s.Result, s.Detail = Left, err.Error()
 	} else if s.Result == Planned {
-		s.action, s.Change, s.Detail = a, remedy.Title, ""
+		s.Detail = ""
 	}
 }
 
@@ -126,12 +162,34 @@ func (s *Step) planPatch(a *action.Action) error {
 	}
 	r.After = after.OwnerReferences
 	err = json.Unmarshal([]byte(before), &r.Before)
-	s.records = []record{r}
+	s.action, s.records, s.Change = a, []record{r}, r.change()
 	return err
 }
 
+// change names the owners that an object gets or, if there are none, those that it loses.
+func (r record) change() string {
+	missing := func(from, of []metav1.OwnerReference) (names []string) {
+		for _, ref := range of {
+			if !slices.ContainsFunc(from, func(other metav1.OwnerReference) bool { return reflect.DeepEqual(ref, other) }) {
+				names = append(names, text.Clip(ref.Kind+"/"+ref.Name))
+			}
+		}
+		return names
+	}
+	gained, removed := missing(r.Before, r.After), len(r.Before)-len(r.After)
+	switch {
+	case gained == nil:
+		return "remove its reference to " + cmp.Or(text.List(missing(r.After, r.Before), 3), "an owner that it names twice")
+	case removed > 0:
+		return fmt.Sprintf("fix its reference to %s, and remove %d more", text.List(gained, 3), removed)
+	}
+	return "fix its reference to " + text.List(gained, 3)
+}
+
 func (s *Step) planGrant(a *action.Action) error {
+	s.action = a
 	for _, grant := range a.Grants {
+		s.Change = strings.TrimPrefix(s.Change+"; "+grant.String(), "; ")
 		for _, document := range grant.JSON() {
 			u := &unstructured.Unstructured{}
 			if err := u.UnmarshalJSON([]byte(document)); err != nil {

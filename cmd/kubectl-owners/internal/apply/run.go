@@ -30,8 +30,11 @@ const atOnce = 16
 
 const fieldManager = "kubectl-owners"
 
-// errChanged marks what makes a step be skipped.
-var errChanged = errors.New("has changed since it was read")
+// These make a step be skipped.
+var (
+	errChanged = errors.New("has changed since it was read")
+	errUnsafe  = errors.New("its owner may be deleted")
+)
 
 // Writer writes to one cluster. It asks for the metadata of objects only.
 type Writer struct {
@@ -105,37 +108,52 @@ func (w *Writer) Run(ctx context.Context, steps []*Step, undoPath string) error 
 		}
 	}
 	w.each(steps, func(s *Step) error {
-		if s.creates != nil {
+		if s.IsGrant() {
 			return w.grant(ctx, s)
+		}
+		if s.after != nil && s.after.Result != Applied && s.after.Result != Accepted {
+			return fmt.Errorf("%w: %s was not fixed. Run fix again", errUnsafe, s.after.Object)
 		}
 		return w.patch(ctx, s.action)
 	})
 	return nil
 }
 
-// each runs the planned steps, and turns each error into a result.
+// each runs the planned steps, each after the one that it waits for, and turns each error into a result.
 func (w *Writer) each(steps []*Step, do func(*Step) error) {
-	var group errgroup.Group
 	var done atomic.Int64
-	group.SetLimit(atOnce)
 	total := Count(steps, Planned)
-	for _, s := range slices.DeleteFunc(slices.Clone(steps), func(s *Step) bool { return s.Result != Planned }) {
-		group.Go(func() error {
-			switch err := do(s); {
-			case errors.Is(err, errChanged):
-				s.Result, s.Detail = Skipped, err.Error()
-			case err != nil:
-				s.Result, s.Detail = Failed, text.ClipTo(err.Error(), 400)
-			case s.Result == Planned:
-				s.Result = map[bool]Result{true: Accepted, false: Applied}[w.DryRun]
-			}
-			if w.Progress != nil {
-				w.Progress(int(done.Add(1)), total)
-			}
-			return nil
-		})
+	for Count(steps, Planned) > 0 {
+		var group errgroup.Group
+		group.SetLimit(atOnce)
+		for _, s := range slices.DeleteFunc(slices.Clone(steps), func(s *Step) bool { return s.Result != Planned || s.after != nil && s.after.Result == Planned }) {
+			group.Go(func() error {
+				w.end(s, do(s))
+				if w.Progress != nil {
+					w.Progress(int(done.Add(1)), total)
+				}
+				return nil
+			})
+		}
+		_ = group.Wait() // No function returns an error.
 	}
-	_ = group.Wait() // No function returns an error.
+}
+
+func (w *Writer) end(s *Step, err error) {
+	switch {
+	case errors.Is(err, errChanged) || errors.Is(err, errUnsafe):
+		s.Result, s.Detail = Skipped, err.Error()
+	case err != nil && strings.Contains(err.Error(), "on a resource you can't delete"):
+		s.Result, s.Detail = Failed, "this cluster lets you change the references of an object only if you may delete it"
+	case err != nil && strings.Contains(err.Error(), "you can't set finalizers on"):
+		s.Result, s.Detail = Failed, "this cluster lets you set blockOwnerDeletion only if you may update the owner's finalizers"
+	case err != nil:
+		s.Result, s.Detail = Failed, text.ClipTo(err.Error(), 400)
+	case w.DryRun:
+		s.Result = Accepted
+	default:
+		s.Result = Applied
+	}
 }
 
 // check reads each object that has preconditions, and tests them.

@@ -68,4 +68,7 @@ func applyBaseline(r *diagnose.Report, saved []diagnose.Finding) {
 	r.Baseline = counts
 	r.Notes = append(r.Notes, fmt.Sprintf("Of the baseline, %s still there and left out here, and %d no longer found.",
 		text.Count(counts.Known, "finding")+map[bool]string{true: " is", false: " are"}[counts.Known == 1], counts.Gone))
+	if counts.Gone > 0 && len(r.Unchecked) > 0 {
+		r.Notes = append(r.Notes, "What is no longer found may be among what was not checked.")
+	}
 }

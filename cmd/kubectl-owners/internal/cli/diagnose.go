@@ -100,7 +100,7 @@ func (f *diagnoseFlags) run(ctx context.Context, a *app, args []string) error {
 	}
 	f.output.hideKnown(report)
 	fixable := 0
-	if !f.input.local && len(f.input.files) == 0 && (f.output.format == "text" || f.output.format == "wide") {
+	if !f.input.local && len(f.input.files) == 0 && f.output.baseline == "" && (f.output.format == "text" || f.output.format == "wide") {
 		fixable = apply.Count(apply.Plan(report, actions, nil), apply.Planned)
 	}
 	return f.output.print(a, report, render.OfferFix(fixable, f.fixCommand(a, args)))

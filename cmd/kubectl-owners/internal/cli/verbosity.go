@@ -7,13 +7,12 @@ import (
 )
 
 // startLogging applies -v. client-go's transport then logs each request: its URL at 6, its headers
-// with credentials masked at 7 and above. Bodies are logged only by rest.Request, which the plugin
-// does not use, so no level prints Secret data.
+// with credentials masked at 7. From 8 on, client-go would print bodies, which may hold Secret data.
 func (a *app) startLogging() error {
 	if a.verbosity <= 0 {
 		return nil
 	}
 	klog.ClearLogger()
 	var level klog.Level
-	return level.Set(strconv.Itoa(a.verbosity))
+	return level.Set(strconv.Itoa(min(a.verbosity, 7)))
 }

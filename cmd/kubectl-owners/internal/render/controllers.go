@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose"
@@ -73,16 +74,25 @@ func (p *page) statuses(r *diagnose.Report) {
 		p.wrap(nil, bold(s.Object.String()+":"), plain(s.Summary))
 	}
 	label := func(word string) []span { return []span{faint(fmt.Sprintf("%-12s", word))} }
-	for _, c := range r.Controllers {
+	for i, c := range r.Controllers {
 		var of string
-		if len(r.Controllers) > 1 || r.Targets[0].Kind != c.For.Kind {
-			of = "of " + c.For.Kind + ":"
-		}
-		if c.Workload.Name == "" {
-			p.wrap(label("Controller:"), plain(of), yellow(map[string]string{"missing": "none was found", "unknown": "could not be looked for"}[c.State]))
+		if slices.ContainsFunc(r.Controllers[:i], func(shown diagnose.ControllerStatus) bool {
+			return shown.Workload == c.Workload && c.Workload.Name != ""
+		}) {
 			continue
 		}
-		p.wrap(label("Controller:"), plain(of), plain(locate(c.Workload)+","), stateSpan(c))
+		if slices.ContainsFunc(r.Controllers, func(other diagnose.ControllerStatus) bool { return other.For != c.For && other.Workload != c.Workload }) ||
+			len(r.Controllers) == 1 && r.Targets[0].Kind != c.For.Kind {
+			of = "(for " + c.For.Kind + ")"
+		}
+		if i > 0 && r.Controllers[i-1].For == c.For {
+			of = "(equally likely)"
+		}
+		if c.Workload.Name == "" {
+			p.wrap(label("Controller:"), yellow(map[string]string{"missing": "none was found", "unknown": "could not be looked for"}[c.State]), plain(of))
+			continue
+		}
+		p.wrap(label("Controller:"), plain(locate(c.Workload)+","), stateSpan(c), plain(of))
 		p.wrap(label("Signs:"), faint(c.Basis))
 	}
 }

@@ -26,6 +26,8 @@ func Deletion(cascade string) func(io.Writer, *diagnose.Report, Style) error {
 			}
 			p.wrap(nil, bold(fmt.Sprintf("Deleting %s (%s): %s.", what, cascade, countOutcomes(r.Outcomes))))
 			p.answer(r)
+		} else {
+			p.wrap(nil, yellow("Nothing was found that would be deleted"+map[bool]string{true: ", but not everything could be checked"}[len(r.Unchecked) > 0]+"."))
 		}
 		p.notes(r.Notes)
 		if len(r.Outcomes) > 0 {
@@ -38,21 +40,17 @@ func Deletion(cascade string) func(io.Writer, *diagnose.Report, Style) error {
 
 // answer says what is lost, what does not go through, and what breaks.
 func (p *page) answer(r *diagnose.Report) {
-	var lost, refused, hung, broken []string
+	var refused, hung, broken []string
 	for _, o := range r.Outcomes {
 		for list, applies := range map[*[]string]bool{&refused: o.Refused, &hung: o.Hangs} {
 			if applies {
 				*list = append(*list, o.Object.String()+": "+o.Reason)
 			}
 		}
-		if o.LosesData {
-			lost = append(lost, strings.TrimSuffix(o.Object.String()+" ("+o.Size+")", " ()"))
-		}
 		if o.Breaks {
 			broken = append(broken, o.Object.String())
 		}
 	}
-	slices.SortStableFunc(lost, func(a, b string) int { return strings.Compare(a[:1], b[:1]) }) // Volumes come before Secrets.
 	most := healthyRun
 	if p.Wide {
 		most = len(r.Outcomes)
@@ -62,16 +60,39 @@ func (p *page) answer(r *diagnose.Report) {
 			p.wrap([]span{paint(label)}, paint(text.List(items, most)))
 		}
 	}
-	line("DATA LOSS: ", red, lost, most)
+	volumes, secrets := losses(r.Outcomes)
+	line("DATA LOSS: ", red, volumes, most)
+	line("DATA LOSS: ", red, secrets, most)
 	line("REFUSED: ", red, refused, 1)
 	line("HANGS: ", red, hung, 1)
 	line("BREAKS: ", yellow, broken, most)
 	if len(r.Finalizers) > 0 {
 		p.wrap(nil, yellow("Operators' finalizers will run, and may delete things outside the cluster: "+text.ClipTo(text.List(r.Finalizers, 2*most), 2000)+"."))
 	}
-	if lost == nil && len(r.Unchecked) == 0 {
+	if len(volumes)+len(secrets) == 0 && len(r.Unchecked) == 0 {
 		p.wrap(nil, green("No volume's data and no Secret is deleted."))
 	}
+}
+
+// losses names a PVC and its volume together, because they are one disk.
+func losses(outcomes []diagnose.Outcome) (volumes, secrets []string) {
+	claimed := map[string]bool{}
+	for _, o := range outcomes {
+		claimed[o.Volume] = claimed[o.Volume] || o.LosesData
+	}
+	for _, o := range outcomes {
+		switch detail := o.Size; {
+		case !o.LosesData || o.Object.Kind == "PersistentVolume" && claimed[o.Object.Name]:
+		case o.Object.Kind == "Secret":
+			secrets = append(secrets, o.Object.String())
+		default:
+			if o.Volume != "" {
+				detail = joinNonEmpty([]string{detail, "PersistentVolume/" + text.Clip(o.Volume)}, ", ")
+			}
+			volumes = append(volumes, strings.TrimSuffix(o.Object.String()+" ("+detail+")", " ()"))
+		}
+	}
+	return volumes, secrets
 }
 
 func outcomeWords() []string { return []string{"deleted", "held", "leaked", "kept"} }

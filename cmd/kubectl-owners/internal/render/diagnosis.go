@@ -88,10 +88,20 @@ func firstSentence(message string) string {
 		case c == '"' && !curly:
 			straight = !straight
 		case !straight && !curly && strings.HasPrefix(message[i:], ". "):
-			return text.ClipTo(message[:i], most)
+			return clipMiddle(message[:i], most)
 		}
 	}
-	return text.ClipTo(message, most)
+	return clipMiddle(message, most)
+}
+
+// clipMiddle leaves out whole words, and keeps the end, where a wrapped error has its cause.
+func clipMiddle(sentence string, most int) string {
+	if len(sentence) <= most {
+		return sentence
+	}
+	head, tail := sentence[:most/2], sentence[len(sentence)-most/2:]
+	head, tail = head[:strings.LastIndexByte(head, ' ')+1], tail[max(strings.IndexByte(tail, ' '), 0):]
+	return strings.ToValidUTF8(head+"…"+tail, "")
 }
 
 func severitySpan(s diagnose.Severity, words string) span {

@@ -72,7 +72,7 @@ func (p *page) overview(groups []group) []row {
 				rows[i].cells = slices.Insert(rows[i].cells, objectColumn, cell{plain(g.namespace())})
 			}
 		}
-		titles := []string{"#", "SEVERITY", "OBJECT", "RULE", "FIX"}
+		titles := []string{"#", "SEVERITY", "OBJECT", "RULE", map[bool]string{true: "FIX", false: "RISK"}[title]}
 		if namespace {
 			titles = slices.Insert(titles, objectColumn, "NAMESPACE")
 		}
@@ -162,7 +162,7 @@ func seenIn(f diagnose.Finding) string {
 	if f.Count > 1 {
 		said += ", " + text.Count(f.Count, "time")
 	}
-	return strings.TrimLeft(said+map[string]string{"inferred": " (the cause is inferred)", "logged": " (no object confirms it)"}[f.Basis], ", ")
+	return strings.TrimLeft(said+map[string]string{"inferred": " (the cause is inferred)", "logged": " (only the log shows this)"}[f.Basis], ", ")
 }
 
 func (p *page) effects(f diagnose.Finding) string {

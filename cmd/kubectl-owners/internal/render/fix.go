@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/kubectl-owners/kubectl-owners/cmd/kubectl-owners/internal/apply"
@@ -23,8 +24,24 @@ type Fix struct {
 func FixPlan(w io.Writer, f *Fix, style Style) error {
 	p := newPage(w, style)
 	p.steps(f.Fixes)
+	p.rescues(f.Fixes, apply.Planned)
 	p.unchecked(f.Unchecked)
 	return p.flush()
+}
+
+// rescues says how many steps with a result cannot be taken back.
+func (p *page) rescues(steps []*apply.Step, result apply.Result) (count int) {
+	for _, s := range steps {
+		if s.Result == result && s.Rescues() {
+			count++
+		}
+	}
+	if count > 0 {
+		p.section()
+		p.wrap(nil, yellow(fmt.Sprintf("--undo will skip %s, because the garbage collector would delete %s with the old references.",
+			text.Count(count, "object"), map[bool]string{true: "it", false: "them"}[count == 1])))
+	}
+	return count
 }
 
 // Fixed prints what was done.
@@ -48,7 +65,7 @@ func Fixed(w io.Writer, f *Fix, style Style) error {
 	}
 	p.notes(f.Notes)
 	p.steps(f.Fixes)
-	if f.UndoCommand != "" && apply.Count(f.Fixes, apply.Applied)+apply.Count(f.Fixes, apply.Failed) > 0 {
+	if rescued := p.rescues(f.Fixes, apply.Applied); f.UndoCommand != "" && apply.Count(f.Fixes, apply.Applied)+apply.Count(f.Fixes, apply.Failed) > rescued {
 		p.offer("To take the changes back:", f.UndoCommand)
 	}
 	p.unchecked(f.Unchecked)
@@ -61,7 +78,11 @@ func (p *page) steps(steps []*apply.Step) {
 	var order []likeness
 	alike := map[likeness][]*apply.Step{}
 	for _, s := range steps {
-		key := likeness{string(s.Result), s.Rule, joinNonEmpty([]string{s.Rule, s.Change, s.Detail}, ": ")}
+		verb, _, _ := strings.Cut(s.Change, " ")
+		key := likeness{string(s.Result), s.Rule, verb + strings.ReplaceAll(s.Detail, strconv.Quote(s.Object.Name), "")}
+		if s.IsGrant() { // Each is shown.
+			key.words += s.Change
+		}
 		if alike[key] = append(alike[key], s); len(alike[key]) == 1 {
 			order = append(order, key)
 		}
@@ -81,7 +102,7 @@ func (p *page) steps(steps []*apply.Step) {
 			} else if spread {
 				name = locate(s.Object)
 			}
-			rows = append(rows, row{cells(result(key.result), plain(name)), key.words})
+			rows = append(rows, row{cells(result(key.result), plain(name)), joinNonEmpty([]string{s.Rule, s.Change, s.Detail}, ": ")})
 		}
 	}
 	if rows != nil {
@@ -104,7 +125,7 @@ func OfferFix(count int, command string) func(io.Writer, *diagnose.Report, Style
 		}
 		p := newPage(w, style)
 		p.started = true
-		p.offer(fmt.Sprintf("To apply the safe fix of %s, with a way back:", text.Count(count, "object")), command)
+		p.offer(fmt.Sprintf("To apply the safe fix of %s:", text.Count(count, "object")), command)
 		return p.flush()
 	}
 }

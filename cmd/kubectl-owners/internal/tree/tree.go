@@ -154,7 +154,8 @@ func (b *builder) down(n *graph.Node, draw bool) (dependents []*graph.Node) {
 		if link.Follows() || !draw {
 			dependents = append(dependents, link.To)
 		}
-		if draw {
+		// A PVC and its volume are linked both ways, and drawn once.
+		if draw && (link.Relation != graph.Claim || !slices.Contains(b.graph.Links(link.To), graph.Link{Relation: graph.Volume, To: n})) {
 			b.Links = append(b.Links, Link{b.node(n), b.node(link.To), string(link.Relation)})
 		}
 	}

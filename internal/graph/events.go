@@ -96,9 +96,13 @@ func (l *loader) noteDeleted(ctx context.Context, s source.Selection) {
 	}
 }
 
-// findFormerDependents keeps the Events about objects that named a target from another namespace. They
-// only add to what the graph shows, so a refusal is no gap.
+// findFormerDependents keeps the Events about objects that named a target from another namespace, and about earlier
+// objects of a target's name. They only add to what the graph shows, so a refusal is no gap.
 func (l *loader) findFormerDependents(ctx context.Context) {
 	all, _ := l.namespaceEvents(ctx, "")
-	l.keepGone(ctx, slices.DeleteFunc(all, func(e NamespaceEvent) bool { return l.byUID[e.OwnerUID] == nil || !l.byUID[e.OwnerUID].IsTarget() }))
+	l.keepGone(ctx, slices.DeleteFunc(all, func(e NamespaceEvent) bool {
+		return !slices.ContainsFunc(l.Targets, func(n *Node) bool {
+			return n.UID == e.OwnerUID || n.Type.Kind == e.Object.Kind && n.Namespace == e.Object.Namespace && n.Name == e.Object.Name && !n.Planned
+		})
+	}))
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/source"
 )
 
 // Analyzer reports the unavailable APIs that are named, or that references in scope lead to.
@@ -67,7 +69,30 @@ func OfContainer(ctx context.Context, p *analysis.Pass, container *graph.Node) (
 			findings = append(findings, failedConversion(ctx, p, t, p.Graph.Unlisted[t], stake)...)
 		}
 	}
+	if isNamespace && findings == nil {
+		return fromConditions(ctx, p, container, stake)
+	}
 	return findings
+}
+
+var conversionFailure = regexp.MustCompile(`conversion webhook for (\S+), Kind=(\w+) failed`)
+
+// fromConditions returns the outage that the namespace controller met, if it still holds. Files show it in no other way.
+func fromConditions(ctx context.Context, p *analysis.Pass, namespace *graph.Node, stake string) []analysis.Finding {
+	o, _ := p.Read.Get(ctx, analysis.Optional, source.KeyOf(namespace.Object), object.Summary)
+	for _, c := range cmp.Or(o, namespace.Object).Conditions() {
+		m := conversionFailure.FindStringSubmatch(c.Message)
+		if m == nil || c.Status != "True" {
+			continue
+		}
+		if t := p.Graph.Catalog.Lookup(schema.FromAPIVersionAndKind(m[1], m[2]).GroupKind()); t != nil {
+			crd, _ := analysis.GetAs[object.CRD](ctx, p.Read, analysis.Optional, p.Read.Key(kinds.CRD, "", t.String()))
+			if hook := crd.View.Spec.Conversion.Webhook; hook != nil && ServerAt(ctx, p, hook.ClientConfig).Down {
+				return []analysis.Finding{Conversion(t.String(), ServerAt(ctx, p, hook.ClientConfig), stake)}
+			}
+		}
+	}
+	return nil
 }
 
 // API returns the finding for a group version that does not answer discovery.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
@@ -25,6 +26,8 @@ type Server struct {
 
 	// elsewhere is the one other namespace that has a Service of the missing one's name.
 	elsewhere string
+	// homeless is whether the namespace of the Service is being deleted.
+	homeless bool
 }
 
 // Sentence returns what is known of s, to follow another sentence that has no full stop.
@@ -47,6 +50,8 @@ func (s Server) Start() analysis.Remedy {
 	switch {
 	case s.BadCertificate:
 		return analysis.Advice("fix the certificate", "Renew its certificate, or put the issuing CA into the caBundle that points to it.")
+	case s.homeless && s.Down:
+		return analysis.Advice("run it elsewhere", "Its namespace is being deleted, so run the server in another, and name that Service instead.")
 	case s.elsewhere != "":
 		return analysis.Advice("correct the namespace", fmt.Sprintf("If the Service in namespace %s is the one that is meant, correct the namespace where it is named.", s.elsewhere))
 	case s.State == missing:
@@ -65,7 +70,14 @@ type servers map[object.ServiceRef]Server
 func ServerAt(ctx context.Context, p *analysis.Pass, config object.ClientConfig) Server {
 	switch {
 	case config.Service != nil:
-		return analysis.Memo[servers](p, *config.Service, func() Server { return readService(ctx, p, *config.Service) })
+		return analysis.Memo[servers](p, *config.Service, func() Server {
+			s := readService(ctx, p, *config.Service)
+			if s.Down {
+				namespace, err := p.Read.Get(ctx, analysis.Optional, p.Read.Key(kinds.Namespace, "", config.Service.Namespace), object.Metadata)
+				s.homeless = err == nil && namespace.Terminating()
+			}
+			return s
+		})
 	case config.URL != "":
 		return Server{Name: "It", State: "is at " + text.Clip(config.URL)}
 	}

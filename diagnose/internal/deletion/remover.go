@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -37,7 +38,7 @@ func (b blocker) finalizerFinding(ctx context.Context, p *analysis.Pass, detail 
 		switch m := mountsOf(ctx, p, b.node); {
 		case m.scheduled != nil:
 			f.Message = "the PVC is in use by " + text.Names(m.scheduled, 3) + ", so it keeps the finalizer " + pvcProtection
-			f.Remedies[0] = analysis.Remedy{Title: "stop the Pods", Risk: analysis.Deletes, Summary: "Stop the Pods that use it. The PVC is then DELETED, and its volume may be too."}
+			f.Remedies[0] = analysis.Remedy{Title: "delete the Pods", Risk: analysis.Deletes, Summary: "Delete the Pods that use it, finished ones too. The PVC is then DELETED, and its volume may be too."}
 		case m.pending != nil:
 			f.Message += " It is mounted by " + text.Names(m.pending, 3) + ", but a Pod that is on no node does not count."
 		}
@@ -61,7 +62,7 @@ func askRemover(ctx context.Context, p *analysis.Pass, f analysis.Finding, n *gr
 	if known && p.Graph.Query.Named() {
 		found.Record(ctx, p, t)
 	}
-	switch {
+	switch paused := status.Read(o).Paused; {
 	case c != nil && !c.Guess && c.State(ctx, p).Problem != "":
 		f.Message = fmt.Sprintf("the controller that should remove %s is not working. %s", held, text.Sentence(c.State(ctx, p).Problem))
 		f.Remedies[0] = analysis.Advice("fix the controller", fmt.Sprintf("Make %s work again. It then cleans up, and removes the finalizer.", c.Located()))
@@ -74,10 +75,7 @@ func askRemover(ctx context.Context, p *analysis.Pass, f analysis.Finding, n *gr
 			f.Remedies = []analysis.Remedy{analysis.Advice("satisfy the webhook", "Make the object acceptable to the webhook, or make the webhook allow updates of an object that is being deleted.")}
 		} else if m := status.Mentioned(ctx, p, errs[0].Text, o.Namespace); m.NotFound && m.Absent() {
 			f.Message += ". " + m.Existence(ctx, p)
-			if !inTerminatingNamespace(ctx, p, o) || !m.Type.Namespaced {
-				f.Remedies[0] = analysis.Advice("create what it needs", fmt.Sprintf("Create %s again, and keep it until the cleanup has finished. "+
-					"If the cleanup only deletes it, the controller should ignore this error.", m))
-			}
+			f.Remedies[0] = supply(ctx, p, n, m)
 		} else if advice := status.Advise(errs[0].Text); len(advice.Remedies) == 1 && advice.Remedies[0].Risk == analysis.Safe {
 			f = advice.On(f)
 		}
@@ -88,6 +86,11 @@ func askRemover(ctx context.Context, p *analysis.Pass, f analysis.Finding, n *gr
 		}
 		f.Remedies[0] = workload.Install(ctx, p, o.Namespace)
 		f.Remedies[0].Summary += " It then cleans up, and removes the finalizer."
+	case paused != "":
+		f.Message = fmt.Sprintf("it is paused by %s, so its controller does not remove %s", paused, held)
+		f.Remedies[0] = analysis.Remedy{
+			Title: "resume it", Risk: analysis.Deletes, Summary: "Find out why it was paused, and then remove that mark. The controller then DELETES what the object stands for.",
+		}
 	case c != nil && !c.Guess && c.Excludes(o.Namespace) != "":
 		f.Message = fmt.Sprintf("%s should remove %s, but does not watch this namespace: %s", c.Located(), held, c.Excludes(o.Namespace))
 		f.Remedies[0] = analysis.Advice("watch the namespace", "Make the controller watch the namespace until the object is deleted.")
@@ -100,6 +103,18 @@ func askRemover(ctx context.Context, p *analysis.Pass, f analysis.Finding, n *gr
 		f.Message += fmt.Sprintf(" As a guess, that is %s, because %s. %s", c, text.List(c.Signs, 3), text.Sentence(c.State(ctx, p).Problem))
 	}
 	return f
+}
+
+// supply returns the remedy for a cleanup that needs an object that no longer exists.
+func supply(ctx context.Context, p *analysis.Pass, n *graph.Node, m status.Mention) analysis.Remedy {
+	const byHand = "do by hand what is left of the cleanup, before you take the next step. Next time, delete this object first."
+	switch {
+	case m.Type.Namespaced && inTerminatingNamespace(ctx, p, n.Object):
+		return analysis.Advice("clean up by hand", "Nothing can be created in a namespace that is being deleted. So "+byHand)
+	case slices.ContainsFunc(n.References(), func(e graph.Edge) bool { return e.Owner != nil && e.Owner.Terminating() }):
+		return analysis.Advice("clean up by hand", fmt.Sprintf("The deletion of its owner has probably removed %s. If you cannot create that again, %s", m, byHand))
+	}
+	return analysis.Advice("create what it needs", fmt.Sprintf("Create %s again, and keep it until the cleanup has finished. If the cleanup only deletes it, the controller should ignore this error.", m))
 }
 
 func inTerminatingNamespace(ctx context.Context, p *analysis.Pass, o *object.Object) bool {
@@ -115,10 +130,12 @@ var namedAfterOperator = regexp.MustCompile(`/([a-z0-9-]+-operator)$`)
 // withoutError returns f with what shows of a controller that runs, logs no error about n, and keeps its finalizer.
 func withoutError(ctx context.Context, p *analysis.Pass, f analysis.Finding, n *graph.Node, c *workload.Candidate, logs *workload.Logs, finalizer string) analysis.Finding {
 	since, held := time.Unix(n.Deleted, 0), "the finalizer "+text.Clip(finalizer)
-	var awaited []*graph.Node
+	var awaited, living []*graph.Node
 	for _, e := range n.SortedDependents() {
 		if e.Dependent.Terminating() && e.Dependent != n {
 			awaited = append(awaited, e.Dependent)
+		} else if e.Dependent.Type.Custom() && e.Dependent != n {
+			living = append(living, e.Dependent)
 		}
 	}
 	repeated, skipped, seen := logs.Repeated(p, n.Object, since), logs.Skipped(p, n.Object, since), logs.Mentions(p, n.Object, since)
@@ -141,6 +158,9 @@ func withoutError(ctx context.Context, p *analysis.Pass, f analysis.Finding, n *
 	case !seen && inTerminatingNamespace(ctx, p, n.Object):
 		f.Message += ", and has logged nothing about the object since. A controller that watches each namespace by itself, or has a Role in it, loses sight of one that is deleted"
 		f.Remedies[0].Summary += " If that does not help, make it watch all namespaces, with a ClusterRole."
+	case living != nil:
+		f.Message += fmt.Sprintf(", and logs no error. It may wait for its dependent %s, but the garbage collector deletes that only after the owner", text.Names(living, 3))
+		f.Remedies = slices.Insert(f.Remedies, 1, analysis.Remedy{Title: "delete the dependents", Risk: analysis.Deletes, Summary: "If it waits for them, DELETE those dependents yourself."})
 	default:
 		f.Message += ". It runs, and logs no error about this object. It may wait for something, or its predicates may drop the update"
 	}

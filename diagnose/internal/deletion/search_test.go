@@ -18,7 +18,7 @@ func TestBlockers(t *testing.T) {
 		},
 		{Name: "a new dependent", Objects: []string{top, st.Object("Secret/key", blocking+`, creationTimestamp: "2021-01-01T00:00:00Z"`)}, Want: "deletion-ignored ConfigMap/top"},
 		{
-			Name: "a PVC in use", Want: "deletion-blocked PersistentVolumeClaim/data", Says: []string{"in use by Pod/user", "(deletes) Stop the Pods"},
+			Name: "a PVC in use", Want: "deletion-blocked PersistentVolumeClaim/data", Says: []string{"in use by Pod/user", "(deletes) Delete the Pods"},
 			Objects: []string{
 				st.Object("PersistentVolumeClaim/data", st.Terminating(pvcProtection)),
 				st.Object("Pod/user", "", "spec: {nodeName: a, volumes: [{name: v, persistentVolumeClaim: {claimName: data}}]}"),

@@ -19,6 +19,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
 // exam is the examination of one object.
@@ -31,6 +32,8 @@ type exam struct {
 
 	// writesTarget is whether the object controls a named one of a built-in kind.
 	writesTarget bool
+	// underReady is whether it is only a dependent, and its controlling owner is ready.
+	underReady bool
 
 	// kind is what the controller is known by: the object's own, or that of a finalizer's API group.
 	kind       *kinds.Type
@@ -57,6 +60,7 @@ func (e *exam) waitsSince() time.Time {
 	case s.Terminating():
 	case s.Lags() || e.untouched():
 		return s.Edited
+	case e.underReady && !s.Fails(): // Its owner does not need it to be ready.
 	case len(s.Complaints) > 0 && s.Complaints[0].Time.After(s.Edited):
 		return s.Complaints[0].Time
 	case len(s.Complaints) > 0:
@@ -114,7 +118,8 @@ func (e *exam) examine(ctx context.Context) []analysis.Finding {
 		e.noteGaps(ctx, findings)
 	}
 	if asked && !e.node.Terminating() {
-		findings = slices.Concat(findings, e.checkWatches(), e.checkRewrites(ctx))
+		findings = slices.Concat(findings, e.checkWatches(), e.checkRewrites(ctx), e.checkCopies(ctx), e.checkDropped())
+		e.noteChangedInputs(ctx)
 	}
 	return findings
 }
@@ -142,17 +147,21 @@ func (e *exam) findController(ctx context.Context) (ok bool) {
 func (e *exam) cause(ctx context.Context) []analysis.Finding {
 	c, troubled := e.controller, e.troubled()
 	var blockers []analysis.Finding
-	if troubled {
+	if troubled || c != nil && c.State(ctx, e.Pass).Problem != "" {
 		blockers = e.blockers(ctx)
 	}
 	if c != nil && c.State(ctx, e.Pass).Problem != "" {
 		down := c.Finding(c.State(ctx, e.Pass), e.kind)
 		switch {
-		case blockers != nil: // A manager exits when its caches do not sync.
-			return blockers
 		case !troubled:
 			down.Message += ". " + e.node.String() + " shows no problem so far"
+			if len(blockers) > 0 {
+				blockers[0].Message = strings.TrimSuffix(blockers[0].Message, ".") + ". " + text.Sentence(down.Message)
+				down = blockers[0]
+			}
 			return append(e.ownError(ctx, false), down.AtMost(analysis.Warning))
+		case blockers != nil: // A manager exits when its caches do not sync.
+			return blockers
 		case !c.Guess:
 			return []analysis.Finding{down}
 		}

@@ -47,6 +47,9 @@ func run(ctx context.Context, p *analysis.Pass) error {
 		if statuses[i] != nil {
 			e := newExam(p, n, statuses[i], unhealthy)
 			e.writesTarget = slices.Contains(above, n)
+			if at := slices.Index(nodes, controllerOf(n)); at >= 0 && statuses[at] != nil {
+				e.underReady = statuses[at].Ready && !n.IsTarget()
+			}
 			findings := e.examine(ctx)
 			if slices.ContainsFunc(findings, func(f analysis.Finding) bool {
 				return f.Severity != analysis.Info && f.Rule != analysis.WatchMissing && f.Rule != analysis.OwnerNotController

@@ -51,7 +51,9 @@ func (e *exam) checkLoop(ctx context.Context) []analysis.Finding {
 func (e *exam) loopIn(all *workload.Logs) (*workload.Log, logscan.Loop) {
 	for _, log := range all.Current {
 		for _, h := range log.About(e.Pass, e.status.Object) {
-			if h.Loop.Count > 0 && !h.Loose && (log.Where == "" || log.Now.Sub(h.Loop.Time) < secondLook) {
+			// A dump's log may have ended long before the dump was made.
+			goesOn := log.Where == "" || log.Now.Sub(h.Loop.Time) < secondLook && (!h.Loop.Dated() || e.Present().Sub(h.Loop.Time) < 10*time.Minute)
+			if polls := 2*h.Failure.Count > h.Loop.Count; h.Loop.Count > 0 && !h.Loose && goesOn && !polls {
 				return log, h.Loop
 			}
 		}

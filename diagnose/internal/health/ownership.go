@@ -9,6 +9,8 @@ import (
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/deletion"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logs"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/status"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
@@ -47,6 +49,10 @@ func checkOwnership(ctx context.Context, p *analysis.Pass, n *graph.Node) {
 		noteOtherWriters(p, n, o)
 		return
 	}
+	if f, pruned := checkPruning(ctx, p, o); pruned {
+		p.Report(f)
+		return
+	}
 	f := byMarks(orphanFinding(n.Object), o)
 	if like := countLike(p, n); f.Message == "" && like >= pile {
 		f = piling(f, like, generatedSuffix.ReplaceAllString(n.Name, ""))
@@ -63,6 +69,22 @@ func checkOwnership(ctx context.Context, p *analysis.Pass, n *graph.Node) {
 		f.Message += ". It is cluster-scoped, so it cannot have a namespaced owner: that owner's finalizer must delete it"
 	}
 	p.Report(f)
+}
+
+// checkPruning reports an object that exists again after Argo CD pruned it.
+func checkPruning(ctx context.Context, p *analysis.Pass, o *object.Object) (f analysis.Finding, pruned bool) {
+	for _, label := range []string{"argocd.argoproj.io/instance", "app.kubernetes.io/instance"} {
+		if name := o.Marks()[label]; name != "" {
+			if application := status.Pruner(ctx, p, analysis.ObjectOf(o), name); application != nil {
+				return analysis.Finding{
+					Rule: analysis.WritersConflict, Severity: analysis.Warning, Place: analysis.At(o), Key: logs.Key(analysis.ObjectOf(o)), SeenIn: "the status of " + application.String(),
+					Summary: "Argo CD deletes " + o.String() + ", and something creates it again", Remedies: []analysis.Remedy{status.StopPruning},
+					Message: fmt.Sprintf("it has the label %s=%s and is not in Git, so %s pruned it in its last sync", label, text.Clip(name), application),
+				}, true
+			}
+		}
+	}
+	return f, false
 }
 
 // byMarks gives f a message if an object with no owner has the mark of a controller.

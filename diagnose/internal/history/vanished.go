@@ -14,6 +14,7 @@ import (
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/references"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/status"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/workload"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
@@ -56,6 +57,12 @@ func Vanished(ctx context.Context, p *analysis.Pass, absent graph.Absent) (trace
 			p.Report(f)
 			return Traces{Found: true}
 		}
+	}
+	if application := status.Pruner(ctx, p, f.Object, ""); application != nil {
+		f.Summary, f.SeenIn = "Argo CD deleted "+f.Object.String(), "the status of "+application.String()
+		f.Message, f.Remedies = application.String()+" pruned it in its last sync, because it tracked the object and did not find it in Git", []analysis.Remedy{status.StopPruning}
+		p.Report(f)
+		return Traces{Found: true}
 	}
 	signs := fromEvents(ctx, p, absent)
 	if g, err := p.Read.Load(ctx, analysis.Optional, graph.Query{Namespace: namespace, Filter: p.Graph.Query.Filter, Past: true}); err == nil {

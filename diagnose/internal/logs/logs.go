@@ -62,10 +62,22 @@ func run(ctx context.Context, p *analysis.Pass) error {
 		p.Facts.Note("No finding covers %s in the log. The last is at %s:%d: %s",
 			text.Count(unknown.Count, "error line"), unknown.File, unknown.Number, text.Quote(unknown.Text))
 	}
+	if log.Dropped.Field != "" && !p.Graph.Query.Named() {
+		p.Report(log.Cite(log.Dropped.Line).On(Dropped(log)))
+	}
 	if log.Panic.Text != "" {
 		p.Facts.Note("The program crashed at %s:%d: %s", log.Panic.File, log.Panic.Number, text.Quote(log.Panic.Text))
 	}
 	return nil
+}
+
+// Dropped returns the finding for the field that the API server last dropped.
+func Dropped(log *workload.Log) analysis.Finding {
+	return analysis.Finding{
+		Rule: analysis.ReconcileFailing, Severity: analysis.Warning, Basis: analysis.Logged, Summary: "a field that the controller writes is not stored",
+		Message:  "the API server drops " + text.Clip(log.Dropped.Field) + ", because the schema lacks it. The CRD is probably older than the operator",
+		Remedies: []analysis.Remedy{analysis.Advice("match the CRD", status.ApplyCRDs)},
+	}
 }
 
 // mostObjects bounds the objects that a log's own errors make us read.

@@ -76,7 +76,7 @@ type repeat struct {
 // Repeated returns a message that the controller keeps logging about the object, or the zero Line.
 func (h *History) Repeated() Line {
 	for _, r := range h.recent {
-		if r.Count >= 3 && (r.hash != h.opener || !strings.HasPrefix(strings.ToLower(r.Text), "reconcil")) {
+		if r.Count >= 3 && !routine.MatchString(r.Text) && (r.hash != h.opener || !strings.HasPrefix(strings.ToLower(r.Text), "reconcil")) {
 			return r.Line
 		}
 	}
@@ -116,7 +116,8 @@ func (s *Scanner) history(e *entry) *History {
 var (
 	complaint = regexp.MustCompile(`^(?i:failed|error|unable|cannot|could not|couldn't)\b`)
 	success   = regexp.MustCompile(`(?i)success|succeeded|reconciled|synced|reconcil\w+ (?:is )?(?:complete|finished|done)`)
-	skipping  = regexp.MustCompile(`(?i)(?:skip|ignor)\w* (?:the )?reconcil|reconcil\w* (?:is )?(?:skipped|paused|suspended|disabled)|(?:skip|ignor).*(?:unmanaged|not managed|class|selector)|(?:unmanaged|not managed|paused|suspended|class|selector).*(?:skip|ignor)`)
+	routine   = regexp.MustCompile(`(?i)^((start|finish|end|done|successful)\w* )?reconcil\w+( (start|finish|complete|done|succe)\w*)?\.?$`)
+	skipping  = regexp.MustCompile(`(?i)(?:skip|ignor)\w* (?:the )?reconcil|marked as paused|reconcil\w* (?:is )?(?:skipped|paused|suspended|disabled)|(?:skip|ignor).*(?:unmanaged|not managed|class|selector)|(?:unmanaged|not managed|paused|suspended|class|selector).*(?:skip|ignor)`)
 	needless  = regexp.MustCompile(`(?i)no changes?|not changed|unchanged|up.to.date|already|not found|delet|generation|in sync|nothing|complete|finished`)
 	trigger   = regexp.MustCompile(`related object updated: (\w+)[^/\s]*/([a-z0-9.-]+?)(?:\.[a-z0-9-]+)?[}\s:]`)
 )

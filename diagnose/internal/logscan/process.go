@@ -21,10 +21,22 @@ type Process struct {
 	LockOwner string
 	// Panic is its last panic, and Error its last error that names no object.
 	Panic, Error Line
+	// Panicked is the object in whose reconcile it last panicked, if the log says.
+	Panicked Subject
+	// Dropped is the last field that the API server did not store, because the schema lacks it.
+	Dropped Dropped
 	// Unknown is the last of the errors that gave no Clue and name no object, and counts them all.
 	Unknown Line
 	// End has the number and the time of the last line.
 	End Line
+
+	inStack bool // the frame that panicked is still to come
+}
+
+// Dropped is the API server's warning about an unknown field. Kind is that of the controller that wrote it, if the log says.
+type Dropped struct {
+	Line
+	Field, Kind string
 }
 
 // Controller is what controller-runtime logs as it starts one.
@@ -40,8 +52,25 @@ type Controller struct {
 
 var (
 	sourceKind = regexp.MustCompile(`^kind source: (?:\*\w+\.(\w+)(?:\[\S+ (\w+)\])?|.*Kind=(\w+))$`)
-	leaseName  = regexp.MustCompile(`[a-z0-9-]+/[a-z0-9.-]*[a-z0-9]`)
+	// ownFrame is a function in a stack trace. The packages of libraries only pass a panic on.
+	ownFrame  = regexp.MustCompile(`^([\w.-]+\.\w+/\S*/\S+)\((?:0x|\{|\.\.\.|\))`)
+	library   = regexp.MustCompile(`^(sigs\.k8s\.io/controller-runtime|k8s\.io/)`)
+	unknown   = regexp.MustCompile(`^unknown field \\*"([\w.\[\]-]+)`)
+	leaseName = regexp.MustCompile(`[a-z0-9-]+/[a-z0-9.-]*[a-z0-9]`)
 )
+
+// note takes in any line.
+func (p *Process) note(e *entry, at Line) {
+	if bytes.HasPrefix(e.message, []byte("Observed a panic")) {
+		p.Panicked = e.subject()
+	} else if bytes.HasPrefix(e.message, []byte("unknown field ")) {
+		// An embedded ObjectMeta always gives this warning for its creationTimestamp.
+		if m := unknown.FindSubmatch(e.message); m != nil && !bytes.HasSuffix(m[1], []byte("creationTimestamp")) {
+			at.Text, at.Count = e.said(), p.Dropped.Count+1
+			p.Dropped = Dropped{at, string(m[1]), string(e.kind)}
+		}
+	}
+}
 
 // add takes in a line about no object.
 func (p *Process) add(e *entry, at Line) {
@@ -52,8 +81,11 @@ func (p *Process) add(e *entry, at Line) {
 	case says("panic: ") || says("fatal error: "):
 		if !bytes.HasPrefix(e.message, []byte("panic: ")) || at.Number > p.Panic.Number+1 || p.Panic.Text == "" {
 			at.Text, at.Count = e.said(), 1
-			p.Panic = at
+			p.Panic, p.inStack = at, true
 		}
+	case p.inStack && at.Number < p.Panic.Number+100 && ownFrame.Match(e.text) && !library.Match(e.text):
+		function := ownFrame.FindSubmatch(e.text)[1]
+		p.Panic.Text, p.inStack = p.Panic.Text+" in "+string(function[bytes.LastIndexByte(function, '/')+1:]), false
 	case says("Starting EventSource"):
 		c, m := p.controller(e, at), sourceKind.FindSubmatch(e.source)
 		if m == nil {

@@ -174,7 +174,7 @@ func (c *cursor) take() {
 	for _, clue := range c.matched {
 		clue.Last = at.Time
 	}
-	if c.continueTrace() {
+	if c.note(e, at); c.continueTrace() {
 		return
 	}
 	h := c.history(e)

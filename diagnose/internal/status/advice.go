@@ -35,7 +35,8 @@ type commonError struct {
 	meaning, title, steps string
 }
 
-const applyCRDs = "Apply the CRDs that belong to this release of the operator. Helm does not upgrade CRDs."
+// ApplyCRDs is the advice for CRDs that do not fit the operator.
+const ApplyCRDs = "Apply the CRDs that belong to this release of the operator. Helm does not upgrade CRDs."
 
 // commonErrors are those of the API server, of the client libraries and of Helm. The first that matches wins.
 var commonErrors = []commonError{
@@ -63,6 +64,10 @@ var commonErrors = []commonError{
 		"restore the version", "Add $1 to the CRD again, and migrate every object before you remove it."},
 	{regexp.MustCompile(`is already controlled by (\w+) ([\w.-]+)`), "An object has only one controller, and that is $1/$2",
 		"keep one controller", "Make only one of the two manage that object. Remove the reference to $1/$2 before you delete that owner, or the garbage collector deletes the object."},
+	{regexp.MustCompile(`(?i)do(?:es)? not own |(?:exists|resource) (?:and|but) is not (?:owned|managed|controlled) by`), "An object of that name exists with no reference to this owner. A restore from a backup often drops the references",
+		"restore the reference", "If that object belongs to this owner, give it a controller reference with the owner's present UID. Otherwise use another name."},
+	{regexp.MustCompile("`selector` does not match template `labels`"), "The selector of a workload must match the labels of its Pods, and cannot be changed after it is created",
+		"undo the change", "Undo the change of the selector, and keep the labels that it has now on the Pods."},
 	{regexp.MustCompile(`Apply failed with \d+ conflicts?: conflicts? with \\*"([^"\\]+)`), "The field manager $1 has set those fields",
 		"choose one writer", "Make only one of the two set those fields. A controller that should own them applies with force."},
 	{regexp.MustCompile(`metadata\.annotations: Too long`), "The annotations are over 256 KiB, usually because a client-side apply keeps a copy of the object there",
@@ -72,9 +77,9 @@ var commonErrors = []commonError{
 	{regexp.MustCompile(`must be no more than (\d+) (?:characters|bytes)`), "A name or a label is longer than $1 characters. Controllers usually build these from the owner's name",
 		"use a shorter name", "Use a shorter name, or make the controller shorten the names that it builds."},
 	{regexp.MustCompile(`field not declared in schema|strict decoding error: unknown field|is invalid: \[?status[\w.\[\]]*: (?:Required|Unsupported|Invalid) value`), "What is written does not fit the schema. The CRD and the operator may be of different releases",
-		"match the CRD", applyCRDs + " If they match, the value that is written is wrong."},
+		"match the CRD", ApplyCRDs + " If they match, the value that is written is wrong."},
 	{regexp.MustCompile(`(?:InitialListFailed|failed to perform initial object list).*(?:404|[Nn]ot ?[Ff]ound)`), "The API server does not serve a kind that the controller watches. Its CRD is probably not installed",
-		"install the CRDs", applyCRDs},
+		"install the CRDs", ApplyCRDs},
 	{regexp.MustCompile(`UnrecognizedPropertyException|MismatchedInputException|InvalidFormatException|Failed to deserialize|(?:missing field|unknown variant) ` + "`"), "An object has a field that the operator cannot decode. That can stop it for every object of the kind",
 		"correct the object", "Correct the field that the error names. Then restart the controller, if its watch has ended."},
 	{regexp.MustCompile(`no kind is registered for the type ([\w.]+)|no kind \\*"(\w+)\\*" is registered for version`), "The program's scheme lacks $1$2",

@@ -17,6 +17,9 @@ import (
 // namedObject is how the API server says that an object is missing, or is in the way.
 var namedObject = regexp.MustCompile(`([A-Za-z][\w.-]*) \\*["']([a-z0-9][\w.:-]*)\\*["'] (not found|already exists)`)
 
+// unresolved is a failed lookup of a Service's name.
+var unresolved = regexp.MustCompile(`lookup ([a-z0-9-]+)\.([a-z0-9-]+)\.svc\b.*no such host`)
+
 // Mention is an object that an error names.
 type Mention struct {
 	// Type is nil if the error names none. Spelled is the type as the error has it.
@@ -34,7 +37,9 @@ type Mention struct {
 // Mentioned reads the object that an error names. namespace is that of the reconciled object.
 func Mentioned(ctx context.Context, p *analysis.Pass, message, namespace string) (m Mention) {
 	words := namedObject.FindStringSubmatch(message)
-	if words == nil {
+	if host := unresolved.FindStringSubmatch(message); words == nil && host != nil {
+		words, namespace = []string{"", "services", host[1], "not found"}, host[2]
+	} else if words == nil {
 		return m
 	}
 	m = Mention{Spelled: words[1], Name: words[2], NotFound: words[3] == "not found", namespace: namespace}

@@ -80,7 +80,7 @@ var (
 	syncCondition = regexp.MustCompile(`^(Synced|Reconcile(d|Success\w*|Complete\w*)|ReconciliationSucce\w+|Successful)$`)
 	badCondition  = regexp.MustCompile(`(Error|Errored|Fail(ed|ure|ing)|Degraded|Stalled|Invalid|Irreconcilable|NotReady|Unhealthy)$`)
 	// intended is the reason of an object that is not ready because its user wants it so.
-	intended     = regexp.MustCompile(`(?i)stopped|suspended|paused|completed|scaled|hibernat|disabled|notrequired|notenabled|notconfigured`)
+	intended     = regexp.MustCompile(`(?i)stopped|suspended|paused|completed|scaled|hibernat|disabled|notrequired|notenabled|notconfigured|notraffic|idle`)
 	errorWords   = regexp.MustCompile(`(?i)error|fail|invalid|denied|forbidden|refused|not ?found|unable|cannot|could not|couldn't|timed? ?out|exceeded|missing|already|does not exist|unauthorized`)
 	errorField   = regexp.MustCompile(`(?i)^(last|sync|reconcile|reconciliation)*(err|error|failure)(s|message|msg|reason)?$`)
 	phaseField   = regexp.MustCompile(`^/status(/health|/operationState)? (phase|state|status|\w+(State|Status|Phase))$`)
@@ -199,9 +199,12 @@ func (s *Status) readFields(parent string, fields map[string]string) {
 		switch value := fields[name]; {
 		case ready:
 		case phaseField.MatchString(parent + " " + name):
-			if badPhase.MatchString(value) {
+			switch {
+			case parent == "/status" && readsAsError(value):
+				complain(name, value)
+			case badPhase.MatchString(value):
 				complain(name, cmp.Or(fields["message"], fields["errorMessage"], fields["error"], fields["statusMessage"], fields["reason"], s.anyError(), value))
-			} else if passingPhase.MatchString(value) && parent == "/status" {
+			case passingPhase.MatchString(value) && parent == "/status":
 				s.Complaints = append(s.Complaints, Complaint{Text: value, Where: text.Clip("status." + name), Time: s.Written, Waits: true, Phase: true})
 			}
 			if s.Readiness == "" && parent == "/status" && value != "" {
@@ -210,10 +213,14 @@ func (s *Status) readFields(parent string, fields map[string]string) {
 		case !strings.ContainsFunc(value, unicode.IsLetter) || slices.Contains([]string{"false", "true", "none", "null", "<nil>"}, strings.ToLower(value)):
 		case errorField.MatchString(name), errorField.MatchString(path.Base(parent)) && (name == "message" || name == "0"):
 			complain(name, value)
-		case parent == "/status" && (name == "message" || name == "reason") && strings.Contains(value, " ") && errorWords.MatchString(value) && !strings.HasPrefix(strings.ToLower(value), "no "):
+		case parent == "/status" && (name == "message" || name == "reason") && readsAsError(value):
 			complain(name, value)
 		}
 	}
+}
+
+func readsAsError(sentence string) bool {
+	return strings.Contains(sentence, " ") && errorWords.MatchString(sentence) && !strings.HasPrefix(strings.ToLower(sentence), "no ")
 }
 
 // anyError returns the first message at any depth of the status, for a phase that says only "Failed".
@@ -231,7 +238,7 @@ func pausedBy(o *object.Object) string {
 	for _, key := range slices.Sorted(maps.Keys(marks)) {
 		off := slices.Contains([]string{"false", "disabled", "skip", "unmanaged"}, strings.ToLower(marks[key]))
 		if pauseMark.MatchString(key) && !off || switchMark.MatchString(key) && off {
-			return text.Clip(key + "=" + marks[key])
+			return text.Clip(strings.TrimSuffix(key+"="+marks[key], "="))
 		}
 	}
 	for f := range o.Fields("spec") {

@@ -192,10 +192,14 @@ func choose(ctx context.Context, p *analysis.Pass, h hints, all []*Candidate) []
 		if !p.Read.Info().Live {
 			most = 30
 		}
+		var first *Candidate
 		for _, c := range all[:min(len(all), most)] {
+			if first != nil && (!c.SameProgram(first.Workload) || c.score+10 < first.score) { // Only a second installation can match it.
+				continue
+			}
 			if runs, known := c.podLogs(ctx, p).reconciles(h.typ); runs {
 				c.sign(10, true, "its log shows a controller for "+h.typ.Kind)
-				break
+				first = cmp.Or(first, c)
 			} else if known && c.Guess {
 				c.Signs = nil
 			} else if known {

@@ -93,6 +93,17 @@ func (w *Workload) names() []string {
 	return names
 }
 
+// SameProgram reports whether two workloads are one, or run images of the same name.
+func (w *Workload) SameProgram(other *Workload) bool {
+	image := func(w *Workload) (name string) {
+		if containers := w.containers(); len(containers) > 0 {
+			name, _, _ = strings.Cut(path.Base(containers[0].Image), ":")
+		}
+		return strings.TrimSuffix(name, "@sha256")
+	}
+	return w.UID == other.UID || image(w) == image(other) && len(image(w)) > 1
+}
+
 // IsCalled reports whether a name is part of one that the workload may be known by.
 func (w *Workload) IsCalled(name string) bool {
 	stem := strings.TrimSuffix(name, "-operator")

@@ -108,6 +108,11 @@ func (w *Workload) addLastWords(ctx context.Context, p *analysis.Pass, s *State,
 		if last != "" {
 			s.Problem = "it crashed with " + text.Quote(last) + ". " + s.Problem
 			s.Remedies = []analysis.Remedy{analysis.LookFurther("Fix that error. The rest of the log is here.", "logs", "pod/"+pod.Name, "-n", pod.Namespace, "--all-containers", "--previous")}
+			if o := log.Panicked; o.Name != "" && log.Panic.Text != "" {
+				name := text.Clip(strings.TrimPrefix(o.Kind+"/"+o.Name, "/"))
+				s.Problem = strings.Replace(s.Problem, "it crashed with", "it crashed in a reconcile of "+name+", with", 1)
+				s.Remedies[0].Summary = "Correct " + name + ": it may lack a field that this function reads. The stack trace is here."
+			}
 			return
 		}
 	}

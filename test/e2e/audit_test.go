@@ -43,7 +43,7 @@ func TestNoWritesAndNoSecretData(t *testing.T) {
 			}
 		}
 	}) {
-		if review := r.Verb == "create" && strings.HasPrefix(r.RequestURI, "/apis/authorization.k8s.io/"); r.Verb != "get" && r.Verb != "list" && !review {
+		if review := r.Verb == "create" && strings.HasPrefix(r.RequestURI, "/apis/authorization.k8s.io/"); r.Verb != "get" && r.Verb != "list" && r.Verb != "watch" && !review {
 			t.Errorf("a write: %s %s", r.Verb, r.RequestURI)
 		}
 		if strings.Contains(string(r.ResponseObject), encoded) {

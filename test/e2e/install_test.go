@@ -97,7 +97,7 @@ func TestInstall(t *testing.T) {
 	t.Run("go install", func(t *testing.T) {
 		install := "GOBIN=" + dist + " go install -buildvcs=true ./cmd/kubectl-owners && " + dist + "/kubectl-owners version"
 		lab.Says(t, inCheckout(t, clone, install), "kubectl-owners v0.0.0-", strings.TrimSpace(inCheckout(t, clone, "git rev-parse --short=12 HEAD")))
-		lab.Says(t, inCheckout(t, clone, "git tag v0.2.0 && "+install), "kubectl-owners v0.1.0 ")
+		lab.Says(t, inCheckout(t, clone, "git tag v0.2.0 && "+install), "kubectl-owners v0.2.0 ")
 	})
 
 	t.Run("the committed manifest is valid", func(t *testing.T) {

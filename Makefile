@@ -13,22 +13,23 @@ build:
 
 test: unit e2e
 
+# `make lint` runs go vet. Here it would read every dependency once more.
 unit:
-	go test ./...
+	go test -vet=off ./...
 
 # The race detector needs cgo, and so a build cache of its own.
 race:
-	CGO_ENABLED=1 go test -race ./...
+	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -vet=off -race ./...
 
 # Most of these tests wait for a control plane, so more run at once than there are cores.
 e2e:
 	hack/kube-binaries.sh
-	go test -C test -count=1 -parallel=4 -timeout=18m ./...
+	go test -C test -vet=off -count=1 -parallel=4 -timeout=18m ./...
 
 # Compares the tree with each release under compat/. compat/README.md says what is held.
 compat:
 	hack/apidiff.sh
-	go test ./cmd/kubectl-owners/internal/cli -run TestCompat
+	go test -vet=off ./cmd/kubectl-owners/internal/cli -run TestCompat
 
 # Records the tree as release $(VERSION).
 compat-baseline:

@@ -8,7 +8,7 @@ conda=true
 case $name in
   golangci-lint) version=2.12.2 module=github.com/golangci/golangci-lint/v2/cmd/golangci-lint ;;
   goreleaser) version=2.11.2 module=github.com/goreleaser/goreleaser/v2 ;;
-  actionlint) version=1.7.12 module=github.com/rhysd/actionlint/cmd/actionlint conda=false ;;
+  actionlint) version=1.7.12 module=github.com/rhysd/actionlint/cmd/actionlint ;;
   apidiff) version=0.0.0-20261121134650-e1094eeca1b5 module=golang.org/x/exp/cmd/apidiff conda=false ;;
   krew | validate-krew-manifest) version=0.4.3 module=sigs.k8s.io/krew/cmd/$name conda=false ;;
   *) echo "tool.sh: unknown tool $name" >&2; exit 2 ;;

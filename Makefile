@@ -17,9 +17,9 @@ test: unit e2e
 unit:
 	go test -vet=off ./...
 
-# The race detector needs cgo, and so a build cache of its own.
+# The race detector needs cgo, and so a build cache of its own. The tests of huge inputs take it minutes, so only `unit` runs them.
 race:
-	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -vet=off -race ./...
+	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -vet=off -race -skip 'TestOutputIsLinearInTheGraph|TestFindingsOfOneCauseAreAFewRows|TestRefusals' ./...
 
 # Most of these tests wait for a control plane, so more run at once than there are cores.
 e2e:
@@ -29,17 +29,17 @@ e2e:
 # Compares the tree with each release under compat/. compat/README.md says what is held.
 compat:
 	hack/apidiff.sh
-	go test -vet=off ./cmd/kubectl-owners/internal/cli -run TestCompat
+	go test -vet=off ./cmd/kubectl-owners/internal/cli ./cmd/kubectl-owners/internal/apply -run TestCompat
 
 # Records the tree as release $(VERSION).
 compat-baseline:
 	hack/apidiff.sh compat/v$(VERSION)
-	go test ./cmd/kubectl-owners/internal/cli -run TestCompatSurface -record v$(VERSION)
+	go test -vet=off ./cmd/kubectl-owners/internal/cli -run TestCompatSurface -record v$(VERSION)
 
 lint:
 	go vet ./...
 	go vet -C test ./...
-	lint=$$(hack/tool.sh golangci-lint) && for module in . test hack/etcd; do (cd $$module && $$lint run) || exit; done
+	lint=$$(hack/tool.sh golangci-lint) && for module in . test; do (cd $$module && GOGC=400 $$lint run) || exit; done
 	$$(hack/tool.sh actionlint)
 
 # Needs a quiet machine and 10 to 20 minutes. docs/performance.md explains the figures.

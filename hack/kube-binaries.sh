@@ -19,7 +19,7 @@ fail() { echo "kube-binaries: $*" >&2; exit 1; }
 build_etcd() {
   local built
   built=$cache/etcd-$(cksum <"$hack/etcd/go.mod" | cut -d' ' -f1)
-  [[ -x $built ]] || go build -C "$hack/etcd" -o "$built" . >&2
+  [[ -x $built ]] || go build -C "$hack/etcd" -o "$built" go.etcd.io/etcd/server/v3 >&2
   ln -sf "$built" "$bin/etcd"
 }
 

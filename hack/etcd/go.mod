@@ -1,8 +1,12 @@
+// etcd is the store behind the tests' API servers. It has a module of its own so that its
+// dependencies stay out of the plugin's.
 module github.com/kubectl-owners/kubectl-owners/hack/etcd
 
 go 1.26.0
 
-require go.etcd.io/etcd/server/v3 v3.6.17
+tool go.etcd.io/etcd/server/v3
+
+require go.etcd.io/etcd/server/v3 v3.6.17 // indirect
 
 require (
 	github.com/beorn7/perks v1.0.1 // indirect

@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -26,7 +25,8 @@ const (
 	Token     Relation = "token"     // of a ServiceAccount
 	Endpoints Relation = "endpoints" // of a Service
 	Waiting   Relation = "waiting"   // a terminating PVC that waits for a Pod
-	User      Relation = "user"      // a Pod that needs it, or a webhook or an API that a Service serves
+	User      Relation = "user"      // an object that needs it, or a webhook or an API that a Service serves
+	Needed    Relation = "needed"    // by a Pod
 )
 
 // Link leads to a related object.
@@ -36,7 +36,9 @@ type Link struct {
 }
 
 // Follows reports whether Kubernetes may delete the linked object after the other.
-func (l Link) Follows() bool { return l.Relation != Claim && l.Relation != User }
+func (l Link) Follows() bool {
+	return l.Relation != Claim && l.Relation != User && l.Relation != Needed
+}
 
 // Links returns those of a node in scope, if the query asked for them.
 func (g *Graph) Links(n *Node) []Link { return g.links[n] }
@@ -52,6 +54,12 @@ type linker struct {
 	lists   map[source.Selection][]*object.Object
 	byClaim map[source.Key]*Node
 	byName  map[*kinds.Type]map[source.Key]*Node
+	tied    map[tie]bool
+}
+
+type tie struct {
+	from *Node
+	Link
 }
 
 // read lists more than metadata. Files that lack a type have no such links.
@@ -79,8 +87,8 @@ func (l *loader) node(o *object.Object) *Node {
 }
 
 func (l *loader) tie(from *Node, relation Relation, to *Node) {
-	if to != nil && !slices.Contains(l.links[from], Link{relation, to}) {
-		l.links[from] = append(l.links[from], Link{relation, to})
+	if t := (tie{from, Link{relation, to}}); to != nil && !l.tied[t] {
+		l.tied[t], l.links[from] = true, append(l.links[from], t.Link)
 	}
 }
 
@@ -140,7 +148,7 @@ func (l *loader) followers(ctx context.Context, n *Node) (found []*Node) {
 				l.tie(n, Token, l.node(o))
 			}
 		}
-	case schema.GroupKind{Kind: "Service"}:
+	case kinds.Service:
 		l.tie(n, Endpoints, l.named(schema.GroupKind{Kind: "Endpoints"}, n.Namespace, n.Name))
 	case kinds.StatefulSet:
 		l.linkClaims(n)
@@ -199,56 +207,6 @@ func (l *loader) findWaitingPVCs(ctx context.Context) {
 			l.tie(users[0], Waiting, pvc)
 			l.include(pvc)
 			l.walkDown(ctx, []*Node{pvc}, l.include)
-		}
-	}
-}
-
-// findUsers links what is in scope to the objects outside it that need it.
-func (l *loader) findUsers(ctx context.Context) {
-	namespaces, services := map[string]bool{}, false
-	for _, n := range l.Scope {
-		switch n.Type.GroupKind {
-		case kinds.Secret, kinds.PVC, kinds.ServiceAccount, kinds.ConfigMap:
-			namespaces[n.Namespace] = true
-		case schema.GroupKind{Kind: "Service"}:
-			services = true
-		}
-	}
-	uses := func(user *object.Object, kind schema.GroupKind, namespace, name string) {
-		if used := l.named(kind, namespace, name); used != nil && used.marks&markBelow != 0 && l.node(user).marks&markBelow == 0 {
-			l.tie(used, User, l.node(user))
-		}
-	}
-	l.named(kinds.Pod, "", "")
-	for _, outside := range l.contained[scope{typ: l.Catalog.Lookup(kinds.Pod)}] {
-		if !namespaces[outside.Namespace] || outside.marks&markBelow != 0 { // Whole Pods are costly to list, so not unless one stays.
-			continue
-		}
-		namespaces[outside.Namespace] = false
-		for _, o := range l.read(ctx, kinds.Pod, source.Selection{Namespace: outside.Namespace}) {
-			pod, _ := object.Body[object.Pod](o) // One that cannot be read needs nothing that we know of.
-			for kind, name := range pod.Needs() {
-				uses(o, kind, o.Namespace, name)
-			}
-		}
-	}
-	if !services {
-		return
-	}
-	service := schema.GroupKind{Kind: "Service"}
-	for _, kind := range []string{"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"} {
-		for _, o := range l.read(ctx, schema.GroupKind{Group: admissionv1.GroupName, Kind: kind}, source.Selection{}) {
-			configuration, _ := object.Body[object.Webhooks](o)
-			for _, hook := range configuration.Webhooks {
-				if ref := hook.ClientConfig.Service; ref != nil && hook.FailurePolicy != admissionv1.Ignore {
-					uses(o, service, ref.Namespace, ref.Name)
-				}
-			}
-		}
-	}
-	for _, o := range l.read(ctx, kinds.APIService, source.Selection{}) {
-		if api, _ := object.Body[object.Service](o); api.Spec.Service != nil {
-			uses(o, service, api.Spec.Service.Namespace, api.Spec.Service.Name)
 		}
 	}
 }

@@ -48,7 +48,7 @@ func Load(ctx context.Context, src source.Source, q Query) (*Graph, error) {
 			Source: src, Catalog: catalog, Query: q, Gaps: slices.Clone(src.Info().Gaps), Exhaustive: !q.Filter.Narrows(),
 			Unlisted: map[*kinds.Type]error{}, byUID: map[types.UID]*Node{}, links: map[*Node][]Link{}, volumes: map[*Node]object.Volume{},
 		},
-		linker: linker{lists: map[source.Selection][]*object.Object{}, byName: map[*kinds.Type]map[source.Key]*Node{}},
+		linker: linker{tied: map[tie]bool{}, lists: map[source.Selection][]*object.Object{}, byName: map[*kinds.Type]map[source.Key]*Node{}},
 		early:  early, waiting: map[types.UID]*Edge{}, unindexed: map[*object.Object]*Node{}, listed: map[scope]answer{},
 		fetched: map[source.Key]fetchResult{}, mappings: map[typeName]*Resolution{},
 		witnesses: map[*Resolution]source.Key{}, noted: map[source.Gap]bool{}, sweptBelow: map[string]bool{},
@@ -71,6 +71,9 @@ func Load(ctx context.Context, src source.Source, q Query) (*Graph, error) {
 		if q.Links {
 			l.findWaitingPVCs(ctx)
 			l.findUsers(ctx)
+		}
+		if q.Needs {
+			l.findNeeded(ctx)
 		}
 		if q.Symptoms && q.Named() {
 			l.findFormerDependents(ctx)

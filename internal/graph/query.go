@@ -56,6 +56,8 @@ type Query struct {
 	Contents bool
 	// Links also follows the relations that are not ownership.
 	Links bool
+	// Needs, with Links, also links Pods to what they need. Deleting a Pod does not affect those objects.
+	Needs bool
 	// Release makes targets of the objects of that Helm release, which is in Namespace.
 	Release string
 	// Symptoms lists the custom resources of a sweep with their status, in place of their metadata alone.

@@ -22,6 +22,7 @@ var (
 	CRD            = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 	ConfigMap      = schema.GroupKind{Kind: "ConfigMap"}
 	Event          = schema.GroupKind{Kind: "Event"}
+	Ingress        = schema.GroupKind{Group: "networking.k8s.io", Kind: "Ingress"}
 	Lease          = schema.GroupKind{Group: "coordination.k8s.io", Kind: "Lease"}
 	Namespace      = schema.GroupKind{Kind: "Namespace"}
 	Pod            = schema.GroupKind{Kind: "Pod"}
@@ -29,6 +30,7 @@ var (
 	PV             = schema.GroupKind{Kind: "PersistentVolume"}
 	PVC            = schema.GroupKind{Kind: "PersistentVolumeClaim"}
 	Secret         = schema.GroupKind{Kind: "Secret"}
+	Service        = schema.GroupKind{Kind: "Service"}
 	ServiceAccount = schema.GroupKind{Kind: "ServiceAccount"}
 	StatefulSet    = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
 )

@@ -17,7 +17,7 @@ var views = []reflect.Type{
 	reflect.TypeFor[Pod](), reflect.TypeFor[Workload](), reflect.TypeFor[Lease](), reflect.TypeFor[Autoscaler](),
 	reflect.TypeFor[Volume](), reflect.TypeFor[Claim](), reflect.TypeFor[Namespace](), reflect.TypeFor[CRD](), reflect.TypeFor[Service](),
 	reflect.TypeFor[Endpoints](), reflect.TypeFor[RBAC](), reflect.TypeFor[Webhooks](), reflect.TypeFor[Event](),
-	reflect.TypeFor[statefulSet](), reflect.TypeFor[conditions](),
+	reflect.TypeFor[Template](), reflect.TypeFor[Ingress](), reflect.TypeFor[statefulSet](), reflect.TypeFor[conditions](),
 }
 
 // Volume is a view of a PersistentVolume.

@@ -179,6 +179,8 @@ func TestOurAnswerIsAdmissions(t *testing.T) {
 		t.Errorf("the cases do not cover every answer well: %v", seen)
 	}
 
+	// Each remedy costs two programs, so only some of the writes are fixed.
+	fixable = fixable[:80]
 	// A caller who may not read the thousands of roles is spared the search for near misses.
 	c.Grant(t, "reviewer", "", lab.Rule("core "+shop, "configmaps tenants namespaces", "get"), lab.Rule("authorization.k8s.io", "subjectaccessreviews", "create"))
 	reviewer := *c

@@ -91,6 +91,10 @@ func (s *simulation) survival(n *graph.Node, t tie) string {
 		return "it is bound to " + other.String()
 	case n.Type.GroupKind == kinds.Pod:
 		return "it needs " + other.String() + ", and cannot start again without it"
+	case n.Type.GroupKind == kinds.Ingress && other.Type.GroupKind == kinds.Secret:
+		return "it takes its TLS certificate from " + other.String()
+	case n.Type.Namespaced && n.Type.GroupKind != kinds.Ingress:
+		return "its Pods need " + other.String() + ", and cannot start without it"
 	}
 	return "it is served by " + other.String() + ", so the requests that it handles then fail"
 }

@@ -31,6 +31,7 @@ import (
 
 // Cluster is etcd and kube-apiserver with RBAC. No controller runs until StartControllers.
 type Cluster struct {
+	serverEnv   []string
 	serverFlags []string
 	stopServer  func()
 
@@ -115,6 +116,9 @@ func Start(t testing.TB, opts Options) *Cluster {
 	t.Helper()
 	c := &Cluster{Dir: t.TempDir()}
 	c.Kubeconfig = c.path("kubeconfig")
+	if _, measured := t.(*testing.B); !measured {
+		c.serverEnv = []string{"GOGC=400"} // This trades memory for time. A benchmark needs servers as people run them.
+	}
 	store, peers, server, token := "http://"+freeAddress(t), "http://"+freeAddress(t), freeAddress(t), cmp.Or(opts.Token, rand.Text())
 	key := Must(rsa.GenerateKey(rand.Reader, 2048))(t)
 	c.Write(t, "accounts.key", string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})))
@@ -240,6 +244,7 @@ func (c *Cluster) spawn(t testing.TB, name string, args ...string) (stop func())
 	ctx, cancel := context.WithCancel(context.Background())
 	cmd := exec.CommandContext(ctx, filepath.Join(Must(binaries())(t), name), args...)
 	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Env = append(os.Environ(), c.serverEnv...)
 	stop = sync.OnceFunc(func() {
 		cancel()
 		_ = cmd.Wait() // It was killed.

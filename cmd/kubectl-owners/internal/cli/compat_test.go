@@ -18,6 +18,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
+	"github.com/kubectl-owners/kubectl-owners/cmd/kubectl-owners/internal/apply"
 	"github.com/kubectl-owners/kubectl-owners/cmd/kubectl-owners/internal/tree"
 	"github.com/kubectl-owners/kubectl-owners/diagnose"
 )
@@ -53,6 +54,7 @@ func surface() []string {
 	}
 	lines = append(lines, jsonSurface("report", reflect.TypeFor[diagnose.Report]())...)
 	lines = append(lines, jsonSurface("rules[]", reflect.TypeFor[diagnose.Rule]())...)
+	lines = append(lines, jsonSurface("fix.fixes[]", reflect.TypeFor[apply.Step]())...)
 	return append(lines, jsonSurface("tree", reflect.TypeFor[tree.Tree]())...)
 }
 
@@ -88,6 +90,9 @@ func jsonSurface(path string, t reflect.Type) []string {
 	var lines []string
 	for field := range t.Fields() {
 		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if !field.IsExported() || name == "-" {
+			continue
+		}
 		if options == "" {
 			lines = append(lines, fmt.Sprintf("json %s.%s is always there", path, name))
 		}

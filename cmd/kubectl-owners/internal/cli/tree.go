@@ -45,7 +45,7 @@ is a fault: -A, or diagnose, finds those too.`,
 	flags.IntVar(&f.options.Depth, "depth", 0, "Most levels to draw in each direction; 0 for all")
 	flags.StringSliceVar(&f.options.ConditionTypes, "condition-types", []string{"Ready"}, "Conditions that count as readiness; the first that an object has is shown")
 	flags.StringSliceVarP(&f.columns.Labels, "label-columns", "L", nil, "Labels to show as columns")
-	flags.BoolVar(&f.links, "links", false, "Also draw what is related but not owned: volumes, tokens, Endpoints, and the Pods on a Node or that need an object")
+	flags.BoolVar(&f.links, "links", false, "Also draw what is related but not owned: volumes, tokens, Endpoints, the Pods on a Node, and what needs or is needed by an object")
 	flags.BoolVar(&f.columns.AllLabels, "show-labels", false, "Show all labels")
 	return cmd
 }
@@ -65,7 +65,7 @@ func (f *treeFlags) run(ctx context.Context, a *app, args []string) error {
 	q := in.query
 	q.Targets, q.Direction, q.Near = targets, direction(f.direction), !f.input.allNamespaces && !f.input.local
 	q.Namespace = cmp.Or(*a.config.Namespace, q.Namespace) // With -A too, -n says where the target is.
-	q.Links = f.links
+	q.Links, q.Needs = f.links, f.links
 	f.options.Labels = f.columns.AllLabels || len(f.columns.Labels) > 0
 	listing := a.startListing(&q)
 	t, err := tree.Build(ctx, in.source, q, f.options)

@@ -88,7 +88,7 @@ func Tree(w io.Writer, t *tree.Tree, columns Columns, style Style) error {
 func linkWords(l tree.Link) string {
 	return map[string]string{
 		"volume": "its volume", "pvc": "its PVC", "scheduled": "runs on it", "token": "its token", "endpoints": "its Endpoints", "user": "needs it",
-		"waiting": "waits for it",
+		"waiting": "waits for it", "needed": "the Pod needs it",
 	}[l.Relation]
 }
 

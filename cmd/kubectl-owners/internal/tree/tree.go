@@ -151,7 +151,7 @@ func (b *builder) down(n *graph.Node, draw bool) (dependents []*graph.Node) {
 		}
 	}
 	for _, link := range b.graph.Links(n) {
-		if link.Follows() || !draw {
+		if link.Follows() || link.Relation == graph.Needed || !draw {
 			dependents = append(dependents, link.To)
 		}
 		// A PVC and its volume are linked both ways, and drawn once.

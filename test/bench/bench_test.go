@@ -69,8 +69,9 @@ func BenchmarkCluster(b *testing.B) {
 		{"sweep/0ms/check-ownerreferences", 0, few, "diagnose -A", checker},
 		{"tree/760/kubectl-tree", far, many, "tree deployment/app-500 -n small", "kubectl-tree deployment app-500 -n small"},
 		{"tree/10000/kubectl-tree", far, few, "tree deployment/app-0 -n large", "kubectl-tree deployment app-0 -n large"},
-		{"preview/namespace/sweep", far, few, "simulate delete namespace/large", lab.Plugin(b) + " diagnose -n large"},
-		{"preview/labels/sweep", far, few, "simulate delete -l app -n large", lab.Plugin(b) + " diagnose -n large"},
+		{"preview/namespace/sweep-namespace", far, few, "simulate delete namespace/large", lab.Plugin(b) + " diagnose -n large"},
+		{"preview/namespace/sweep", far, few, "simulate delete namespace/large", lab.Plugin(b) + " diagnose -A"},
+		{"preview/labels/sweep", far, few, "simulate delete -l app -n large", lab.Plugin(b) + " diagnose -A"},
 		{"up/kubectl-get", far, many, "diagnose pod/app-500-2-0 -n small --direction up", "kubectl get pod app-500-2-0 -n small"},
 	} {
 		peer := strings.Fields(row.theirs)

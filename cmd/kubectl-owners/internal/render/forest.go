@@ -1,5 +1,7 @@
 package render
 
+import "strings"
+
 // maxIndent is the depth at which a branch starts again at the margin. Without it, the output
 // for a long chain would grow with the square of its length.
 const maxIndent = 16
@@ -14,6 +16,16 @@ type branch struct {
 	link   int    // the link that leads here, or -1 for a root
 	note   string // why its dependents are not below it
 	leaf   bool
+}
+
+// railsAbove returns the vertical lines that lead to a row of a forest, or "" for any other row.
+func railsAbove(r row) string {
+	for _, fork := range []string{"├─", "└─"} {
+		if len(r.cells) > 0 && len(r.cells[0]) > 0 && strings.HasSuffix(r.cells[0][0].text, fork) {
+			return strings.TrimSuffix(r.cells[0][0].text, fork) + "│"
+		}
+	}
+	return ""
 }
 
 // forest draws each node's dependents once, in the order of links, so output is linear in the graph.

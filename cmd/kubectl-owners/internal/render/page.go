@@ -48,6 +48,7 @@ type page struct {
 	Style
 	out     *bufio.Writer
 	started bool
+	rails   string // drawn in the margin of each line that has room for them
 }
 
 func newPage(w io.Writer, style Style) *page {
@@ -86,6 +87,9 @@ func cutAt(s string, width int) (head, rest string) {
 // verbatim prints one line of any width. A command must paste as one line.
 func (p *page) verbatim(spans ...span) {
 	p.started = true
+	if margin := strings.Repeat(" ", widthOf(p.rails)); margin != "" && len(spans) > 0 && strings.HasPrefix(spans[0].text, margin+" ") {
+		spans = append([]span{faint(p.rails), {spans[0].text[len(margin):], spans[0].color}}, spans[1:]...)
+	}
 	_, _ = p.out.WriteString(p.paint(spans...) + "\n") // flush returns the error.
 }
 

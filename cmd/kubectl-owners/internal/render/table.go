@@ -74,7 +74,10 @@ func (p *page) table(rows []row) {
 	for over := tableWidth(widths) - p.Width; over > 0 && !p.Wide; over-- {
 		widths[slices.Index(widths, slices.Max(widths))]--
 	}
-	for _, r := range rows {
+	for i, r := range rows {
+		if p.rails = ""; i+1 < len(rows) && !p.Wide {
+			p.rails = railsAbove(rows[i+1])
+		}
 		var line cell
 		moveTo := func(start, width int) {
 			if used := line.width(); !p.Wide && (used > max(start-gutter, 0) || start+width > p.Width) {
@@ -106,7 +109,7 @@ func (p *page) table(rows []row) {
 			p.wrap(line, plain(r.prose))
 		default:
 			p.line(line...)
-			p.wrap([]span{faint(strings.Repeat(" ", p.Width/8) + "↳ ")}, plain(r.prose))
+			p.wrap([]span{faint(strings.Repeat(" ", min(max(p.Width/8, widthOf(p.rails)+1), p.Width/2)) + "↳ ")}, plain(r.prose))
 		}
 	}
 }

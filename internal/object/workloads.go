@@ -31,11 +31,12 @@ type Workload struct {
 
 // Container is part of a [Workload].
 type Container struct {
-	Name    string          `json:"name"`
-	Image   string          `json:"image"`
-	Command []string        `json:"command"`
-	Args    []string        `json:"args"`
-	Env     []corev1.EnvVar `json:"env"`
+	Name    string                 `json:"name"`
+	Image   string                 `json:"image"`
+	Command []string               `json:"command"`
+	Args    []string               `json:"args"`
+	Env     []corev1.EnvVar        `json:"env"`
+	EnvFrom []corev1.EnvFromSource `json:"envFrom"`
 }
 
 // Autoscaler is a view of a HorizontalPodAutoscaler.

@@ -58,6 +58,27 @@ func TestAdviceFitsWhatKubernetesDoes(t *testing.T) {
 		}
 	})
 
+	t.Run("Normal Events", func(t *testing.T) {
+		ns := c.Namespace(t, "events")
+		stop := c.StartControllers(t, "persistentvolume-binder")
+		defer stop()
+		says := func(target, want string) {
+			t.Helper()
+			lab.Eventually(t, func() error {
+				if findings := fmt.Sprint(c.Report(t, "diagnose --stuck-after 0s -n events "+target).Findings); !strings.Contains(findings, want) {
+					return fmt.Errorf("no %q in %s", want, findings)
+				}
+				return nil
+			})
+		}
+		const size = "accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}"
+		c.Create(t, lab.With(lab.New("storage.k8s.io/v1", "StorageClass", "", "fast"), "provisioner: disk.example.com"))
+		c.Create(t, lab.With(lab.New("v1", "PersistentVolumeClaim", ns, "classless"), "spec: {"+size+"}"))
+		c.Create(t, lab.With(lab.New("v1", "PersistentVolumeClaim", ns, "unserved"), "spec: {storageClassName: fast, "+size+"}"))
+		says("pvc/classless", "has no StorageClass")
+		says("pvc/unserved", "the provisioner disk.example.com is installed")
+	})
+
 	t.Run("an autoscaler and another writer", func(t *testing.T) {
 		ns := c.Namespace(t, "scaled")
 		web := c.Create(t, lab.With(lab.New("apps/v1", "Deployment", ns, "web"), `spec: {replicas: 1, selector: {matchLabels: {app: web}},

@@ -97,6 +97,20 @@ func TestFromTheSymptomAlone(t *testing.T) {
 		o.diagnoses("--stuck-after 0s", "not-reconciled Ledger/main")
 	})
 
+	t.Run("namespaces in a ConfigMap", func(t *testing.T) {
+		o := newOperator(t, c, k)
+		o.options.Cache.DefaultNamespaces = map[string]cache.Config{"shop": {}}
+		c.Create(t, lab.With(lab.ConfigMap(o.ns, "settings"), "data: {WATCH_NAMESPACES: shop, watch: blog}"))
+		o.start()
+		for _, from := range [][2]string{
+			{`"envFrom":[{"configMapRef":{"name":"settings"}}]`, "its WATCH_NAMESPACES is shop"},
+			{`"env":[{"name":"WATCH_NAMESPACES","valueFrom":{"configMapKeyRef":{"name":"settings","key":"watch"}}}]`, "its WATCH_NAMESPACES is blog"},
+		} {
+			c.Sh(t, "kubectl patch deployment/operator -n "+o.ns+` -p '{"spec":{"template":{"spec":{"containers":[{"name":"manager",`+from[0]+`}]}}}}'`)
+			lab.Says(t, o.diagnoses("--stuck-after 0s", "not-reconciled Ledger/main").Findings[0].Message, from[1])
+		}
+	})
+
 	t.Run("no right to the status", func(t *testing.T) {
 		o := newOperator(t, c, k)
 		o.rules = o.rules[:2]

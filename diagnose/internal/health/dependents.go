@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -78,16 +79,35 @@ func checkBuiltin(ctx context.Context, p *analysis.Pass, n *graph.Node, s *statu
 	if f.Cause = fmt.Sprint(words, controllerOf(n)); words == "crashes" {
 		f.Remedies[0] = analysis.LookFurther("Read why it ends.", "logs", "pod/"+n.Name, "-n", n.Namespace, "--all-containers", "--previous")
 	}
+	if advice := status.Advise(trouble); advice.Remedies != nil {
+		f = advice.On(f)
+	}
 	for _, owner := range controllersOf([]*graph.Node{n}) {
-		var w *workload.Workload
-		if c := workload.OfKind(ctx, p, owner.Type, owner.Namespace).Best(ctx, p); c != nil {
-			w = c.Workload
-		}
-		if said := keepsLogging(p, w.Logs(ctx, p), owner.Object); said != "" {
+		if said := lastWords(ctx, p, owner); said != "" {
 			f.Message += ". " + said
 		}
 	}
 	return []analysis.Finding{f}
+}
+
+// lastWords returns a sentence with what the controller of a custom resource keeps logging about it, or "".
+func lastWords(ctx context.Context, p *analysis.Pass, owner *graph.Node) string {
+	var w *workload.Workload
+	if c := workload.OfKind(ctx, p, owner.Type, owner.Namespace).Best(ctx, p); c != nil {
+		w = c.Workload
+	}
+	return keepsLogging(p, w.Logs(ctx, p), owner.Object)
+}
+
+// unbound returns the Normal Event with which Kubernetes says that a PVC has no StorageClass, or that its provisioner does not answer.
+func unbound(ctx context.Context, p *analysis.Pass, s *status.Status) workload.Evidence {
+	overdue := p.Now.Sub(time.Unix(s.Created, 0)) >= p.StuckAfter
+	for _, e := range status.Normals(ctx, p, s.Object) {
+		if e.Reason == "FailedBinding" || e.Reason == "ExternalProvisioning" && overdue {
+			return workload.Evidence{Complaint: e.Complaint}
+		}
+	}
+	return workload.Evidence{}
 }
 
 // troubleOf returns the rest of a sentence about n, or "", and the message that shows it.
@@ -118,7 +138,7 @@ func troubleOf(ctx context.Context, p *analysis.Pass, n *graph.Node, s *status.S
 		return said("does not start", latest("FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox"))
 	case kinds.PVC:
 		if volume, _ := object.Body[object.Volume](s.Object); volume.Status.Phase == corev1.VolumePending {
-			return said("gets no volume", latest("ProvisioningFailed", "FailedBinding"))
+			return said("gets no volume", cmp.Or(latest("ProvisioningFailed", "FailedBinding"), unbound(ctx, p, s)))
 		}
 		return "", workload.Evidence{}
 	}

@@ -46,11 +46,14 @@ func newExam(p *analysis.Pass, n *graph.Node, s *status.Status, unhealthy map[*g
 	return &exam{Pass: p, node: n, status: s, unhealthy: unhealthy, kind: n.Type}
 }
 
-// untouched reports whether nothing shows that a controller has ever seen the object.
-func (e *exam) untouched() bool {
+// unmarked reports whether nothing shows that a controller has ever seen the object.
+func (e *exam) unmarked() bool {
 	n := e.node
-	return e.status.Empty && n.Type.HasStatus() && n.Created != 0 && len(n.Finalizers) == 0 && !n.HasDependents()
+	return e.status.Empty && n.Created != 0 && len(n.Finalizers) == 0 && !n.HasDependents()
 }
+
+// untouched also needs a kind whose controller is expected to write a status.
+func (e *exam) untouched() bool { return e.unmarked() && e.node.Type.HasStatus() }
 
 // waitsSince returns since when the object has waited for its controller, or the zero time.
 func (e *exam) waitsSince() time.Time {
@@ -118,6 +121,9 @@ func (e *exam) examine(ctx context.Context) []analysis.Finding {
 		e.noteGaps(ctx, findings)
 	}
 	if asked && !e.node.Terminating() {
+		if findings = e.withInputs(ctx, findings); findings == nil {
+			findings = e.quietFaults(ctx)
+		}
 		findings = slices.Concat(findings, e.checkWatches(), e.checkRewrites(ctx), e.checkCopies(ctx), e.checkDropped())
 		e.noteChangedInputs(ctx)
 	}

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/status"
@@ -14,7 +15,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
-// filtered returns the reason and the remedy if a label probably keeps the controller from seeing the object.
+// filtered returns the reason and the remedy if a label or a namespace probably keeps the controller from seeing the object.
 func (e *exam) filtered(ctx context.Context) (f analysis.Finding) {
 	f.Basis = analysis.Inferred
 	for _, c := range e.found.Candidates {
@@ -24,11 +25,64 @@ func (e *exam) filtered(ctx context.Context) (f analysis.Finding) {
 			return f
 		}
 	}
-	if key, count := e.markOfSiblings(ctx); key != "" {
+	if why := e.outsideScope(ctx); why != "" {
+		f.Message, f.Remedies = fmt.Sprintf("%s probably does not watch namespace %s: %s", e.controller.Located(), e.node.Namespace, why), []analysis.Remedy{watchNamespace}
+	} else if key, count := e.markOfSiblings(ctx); key != "" {
 		f.Message = fmt.Sprintf("it lacks the label or annotation %s, which all %d reconciled objects of its kind have. The controller may select by it", text.Clip(key), count)
 		f.Remedies = []analysis.Remedy{analysis.Advice("add the label", "Compare it with one of those, and set "+text.Clip(key)+" if the operator's manual asks for it.")}
 	}
 	return f
+}
+
+var watchNamespace = analysis.Advice("watch the namespace", "Add the namespace to those that the controller watches and has roles in, or create the object in one of them.")
+
+// outsideScope returns a sign that the controller does not watch the namespace of an object that it has never touched.
+func (e *exam) outsideScope(ctx context.Context) string {
+	c := e.controller
+	if !e.unmarked() || !e.node.Type.Namespaced || e.logs.Mentions(e.Pass, e.status.Object, time.Time{}) {
+		return ""
+	}
+	reconciled := map[string]int{}
+	for _, o := range inBrief(ctx, e.Pass, analysis.Optional, e.node.Type, "") {
+		if !status.Read(o).Empty {
+			reconciled[o.Namespace]++
+		}
+	}
+	switch said := e.logs.ScopeWithout(e.node.Namespace); {
+	case c.Excludes(e.node.Namespace) != "":
+		return c.Excludes(e.node.Namespace)
+	case reconciled[e.node.Namespace] > 0:
+	case said != "":
+		return "at its start it logged " + text.Quote(said)
+	case len(reconciled) == 1 && reconciled[c.Namespace] > 0:
+		return fmt.Sprintf("every %s that has a status is in its own namespace", e.node.Type.Kind)
+	}
+	return ""
+}
+
+// unnoticed is for a named object of which nothing shows that a controller has seen it. Many kinds are only read, so that alone is no finding.
+func (e *exam) unnoticed(ctx context.Context) []analysis.Finding {
+	c := e.controller
+	if c == nil || !e.unmarked() || e.Now.Sub(e.status.Edited) < e.StuckAfter || e.logs.Mentions(e.Pass, e.status.Object, time.Time{}) {
+		return nil
+	}
+	if f := e.filtered(ctx); f.Message != "" {
+		f = e.notReconciled(f)
+		f.Summary, f.Severity = "nothing shows that "+e.node.String()+" was reconciled", analysis.Warning
+		return []analysis.Finding{f}
+	}
+	if len(e.logs.Current) > 0 {
+		e.Facts.Note("Nothing shows that a controller has seen %s: it has no status, finalizer or dependent, and the log does not name it.%s", e.node, e.elsewhere())
+	}
+	return nil
+}
+
+// elsewhere returns a sentence, with a space before it, if the controller runs in another namespace than the object.
+func (e *exam) elsewhere() string {
+	if n := e.node; n.Type.Namespaced && e.controller.Namespace != n.Namespace {
+		return fmt.Sprintf(" %s may watch only its own namespace, %s.", e.controller, e.controller.Namespace)
+	}
+	return ""
 }
 
 // selectingMark is a key that sounds like a choice of controller, and not like a record that one keeps.

@@ -2,21 +2,36 @@ package health
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logs"
-	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/workload"
-	"github.com/kubectl-owners/kubectl-owners/internal/graph"
-	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
 // This file finds faults that leave a named object looking healthy.
+
+// quietFaults is for an object that gave no finding. Its user has a symptom all the same, so what is only suspect becomes a note.
+func (e *exam) quietFaults(ctx context.Context) []analysis.Finding {
+	if blockers := e.blockers(ctx); len(blockers) > 0 && e.status.Empty {
+		for i, f := range blockers {
+			if f.Place.Object.Kind != e.node.Type.Kind {
+				blockers[i] = f.AtMost(analysis.Warning)
+			}
+		}
+		return blockers
+	}
+	if findings := slices.Concat(e.unnoticed(ctx), e.checkLoggedWrites(ctx)); findings != nil {
+		return findings
+	}
+	if err := e.logs.Persistent(); err.Text != "" && err.Where != "" && len(e.unhealthy) == 0 {
+		e.Facts.Note("The controller keeps logging an error that names no object, and may not concern this one: %s", text.Quote(err.Text))
+	}
+	return nil
+}
 
 // checkCopies reports two installations of one operator that both work on the object. Shards and classes do not, so both logs must show it.
 func (e *exam) checkCopies(ctx context.Context) []analysis.Finding {
@@ -57,40 +72,4 @@ func (e *exam) checkDropped() []analysis.Finding {
 		}
 	}
 	return nil
-}
-
-var inputField = regexp.MustCompile(`(?i)secret|config|credential`)
-
-// noteChangedInputs says so if a Secret or a ConfigMap that the spec names changed after all that the controller is seen to have done.
-// It is no finding, because many such objects are only mounted.
-func (e *exam) noteChangedInputs(ctx context.Context) {
-	if e.controller == nil || e.status.Written.IsZero() {
-		return
-	}
-	named := map[string]string{}
-	for f := range e.status.Fields("spec") {
-		if inputField.MatchString(f.Path()) && f.Kind == '"' {
-			named[f.Value] = f.Path()
-		}
-	}
-	var inputs []*graph.Node
-	for n := range e.Graph.Loaded() {
-		if (n.Type.GroupKind == kinds.Secret || n.Type.GroupKind == kinds.ConfigMap) && n.Namespace == e.node.Namespace && named[n.Name] != "" && !n.InScope() && len(inputs) < 10 {
-			inputs = append(inputs, n)
-		}
-	}
-	slices.SortFunc(inputs, graph.Compare)
-	for _, input := range readAll(ctx, e.Pass, inputs) {
-		if input != nil && input.Edited.After(e.status.Written.Add(time.Minute)) && e.Now.Sub(input.Edited) > time.Minute && !e.logs.Mentions(e.Pass, e.status.Object, input.Edited) {
-			e.Facts.Note("%s, which %s names, changed %s ago, and no reconcile of %s shows since. %s To apply the change, edit an annotation of %[4]s, or restart the controller.",
-				input.Object, text.Clip(named[input.Name]), e.Age(input.Edited), e.node, watchOf(e.logs, e.node.Type, input.Type))
-		}
-	}
-}
-
-func watchOf(all *workload.Logs, t, input *kinds.Type) string {
-	if started := all.Controller(t); started != nil && !started.Opaque && len(started.Watches) > 0 && !slices.Contains(started.Watches, input.Kind) {
-		return "The controller does not watch " + input.Resource + "."
-	}
-	return "The controller may watch only the objects that it owns."
 }

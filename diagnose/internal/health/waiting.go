@@ -30,7 +30,7 @@ func (e *exam) excluded() (f analysis.Finding) {
 		}}
 	} else if c := e.controller; c != nil && !c.Guess && c.Excludes(e.node.Namespace) != "" {
 		f.Message = fmt.Sprintf("%s does not watch namespace %s: %s", c.Located(), e.node.Namespace, c.Excludes(e.node.Namespace))
-		f.Remedies = []analysis.Remedy{analysis.Advice("watch the namespace", "Add the namespace to those that the controller watches and has roles in, or create the object in one of them.")}
+		f.Remedies = []analysis.Remedy{watchNamespace}
 	}
 	return f
 }
@@ -89,7 +89,11 @@ func (e *exam) waiting(ctx context.Context) []analysis.Finding {
 		}
 	}
 	if !neglected {
-		return e.fromStatusAlone()
+		findings := e.fromStatusAlone()
+		for i := range findings {
+			findings[i] = e.withLastWords(ctx, findings[i])
+		}
+		return findings
 	}
 	f := analysis.Finding{Message: "the cause does not show, and its controller could not be found"}
 	if c != nil {
@@ -118,6 +122,21 @@ func (e *exam) waiting(ctx context.Context) []analysis.Finding {
 		f = f.AtMost(analysis.Warning)
 	}
 	return []analysis.Finding{f}
+}
+
+// withLastWords adds what else hints at why an object is not ready, when its status says only that.
+func (e *exam) withLastWords(ctx context.Context, f analysis.Finding) analysis.Finding {
+	if e.status.Fails() {
+		return f
+	}
+	if events := status.Normals(ctx, e.Pass, e.status.Object); len(events) > 0 && !strings.Contains(f.Message, events[0].Text) {
+		f.Message += ". Its last Event says " + text.Quote(events[0].Text)
+	}
+	if err := e.logs.Persistent(); err.Text != "" {
+		f.Message += ". The controller keeps logging an error that names no object, and may be the cause: " + text.Quote(err.Text)
+		f = status.Advise(err.Text).On(f)
+	}
+	return f
 }
 
 // controls reports whether n is below owner by controller references.

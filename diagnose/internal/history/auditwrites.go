@@ -104,7 +104,7 @@ func (a *audit) noteWrite(e *auditlog.Event, n name, body *auditlog.Body) {
 		a.busy[n.namespace] = e.Time
 	}
 	isLock := body != nil && body.Meta.Annotations["control-plane.alpha.kubernetes.io/leader"] != ""
-	if e.Verb != "update" && e.Verb != "patch" || sub != "" && sub != "status" && sub != "scale" || isChatty(n.Group, n.Resource) || isLock || !a.inNamespace(n) {
+	if e.Verb != "update" && e.Verb != "patch" || sub != "" && sub != "status" && sub != "scale" || IsChatty(n.Group, n.Resource) || isLock || !a.inNamespace(n) {
 		return
 	}
 	w := write{at: e.Time, writer: shared(e.Actor()), status: sub == "status", routine: isRoutine(e), busy: e.Time.Sub(a.busy[n.namespace]).Abs() < atOnce}

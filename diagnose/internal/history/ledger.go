@@ -69,7 +69,7 @@ func (a *audit) noteRequest(e *auditlog.Event, n name, body *auditlog.Body) {
 	case byCollector && n.Resource == "events" && e.Verb == "create": // It is kept under the name of its object, with no type.
 		n = name{namespace: n.namespace, name: n.name[:max(strings.LastIndex(n.name, "."), 0)]}
 		body = nil
-	case isChatty(n.Group, n.Resource) && a.asked(n) == nil || strings.HasSuffix(n.Resource, "reviews"):
+	case IsChatty(n.Group, n.Resource) && a.asked(n) == nil || strings.HasSuffix(n.Resource, "reviews"):
 		return
 	case sub == "eviction" && e.Verb == "create":
 		r.act, r.evicts = deleted, true

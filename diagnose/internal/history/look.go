@@ -60,7 +60,7 @@ func lookAgain(ctx context.Context, p *analysis.Pass) error {
 
 // justWritten reports whether something other than Kubernetes or a person wrote to an object in the last moments, after its creation.
 func justWritten(ctx context.Context, p *analysis.Pass, n *graph.Node) bool {
-	if !n.Stored() || n.Terminating() || isChatty(n.Type.Group, n.Type.Resource) {
+	if !n.Stored() || n.Terminating() || IsChatty(n.Type.Group, n.Type.Resource) {
 		return false
 	}
 	o, err := p.Read.Get(ctx, analysis.Optional, source.KeyOf(n.Object), object.Summary)

@@ -96,8 +96,8 @@ func newMonitor(p *analysis.Pass, emit func(analysis.Finding)) *monitor {
 	}
 }
 
-// isChatty reports whether objects of a type are written all the time by design.
-func isChatty(group, resource string) bool {
+// IsChatty reports whether objects of a type are written all the time by design.
+func IsChatty(group, resource string) bool {
 	return resource == "leases" && group == kinds.Lease.Group || resource == "events" || group == "" && (resource == "nodes" || resource == "endpoints") || resource == "endpointslices"
 }
 
@@ -123,7 +123,7 @@ func (m *monitor) take(ctx context.Context, c source.Change) {
 			m.gone[c.UID] = c.At
 		}
 		return
-	case c.IsLock || isChatty(c.Type.Group, c.Type.Resource):
+	case c.IsLock || IsChatty(c.Type.Group, c.Type.Resource):
 		return
 	case o == nil:
 		o = &followed{}

@@ -133,9 +133,16 @@ func (r Reconciled) failing(ctx context.Context, p *analysis.Pass, errs []worklo
 	if f.Cause = strings.ReplaceAll(e.Text, r.Place.Object.Name, ""); r.Status == nil {
 		f.Basis = analysis.Logged
 	}
-	if other := errs[len(errs)-1]; !strings.Contains(e.Text, other.Text) && !strings.Contains(other.Text, e.Text) {
-		f.Message += fmt.Sprintf(". Also, %s has %s", cmp.Or(other.Where, "the log"), text.Quote(other.Text))
+	quoted := []string{e.Text}
+	for _, other := range errs[1:] {
+		if len(quoted) < 3 && !slices.ContainsFunc(quoted, func(said string) bool {
+			return strings.Contains(said, other.Text) || strings.Contains(other.Text, said)
+		}) {
+			f.Message += fmt.Sprintf(". Also, %s has %s", cmp.Or(other.Where, "the log"), text.Quote(other.Text))
+			quoted = append(quoted, other.Text)
+		}
 	}
+	all := strings.Join(quoted, "\n")
 	if gaveUp.MatchString(e.Text) {
 		f.Rule, f.Summary = analysis.NotReconciled, name+" is no longer retried"
 		f.Message = "the controller makes no more retries until the object changes. It says " + f.Message
@@ -144,10 +151,10 @@ func (r Reconciled) failing(ctx context.Context, p *analysis.Pass, errs []worklo
 	if strings.Contains(e.Text, "terminal error: ") {
 		f.Remedies = []analysis.Remedy{r.Touch("Fix what the error names. The controller does not retry a terminal error.")}
 	}
-	if advice := status.Advise(e.Text); advice.Remedies != nil {
+	if advice := status.Advise(all); advice.Remedies != nil {
 		return advice.On(f)
 	}
-	if m := status.Mentioned(ctx, p, e.Text, r.Place.Object.Namespace); m.Type != nil && m.NotFound {
+	if m := status.Mentioned(ctx, p, all, r.Place.Object.Namespace); m.Type != nil && m.NotFound {
 		if f.Message += ". " + m.Existence(ctx, p); m.Object != nil {
 			f.Remedies = []analysis.Remedy{r.Touch("See whether the error returns.")}
 		} else if m.Absent() {

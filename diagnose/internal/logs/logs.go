@@ -111,7 +111,7 @@ func reportHistory(ctx context.Context, p *analysis.Pass, log *workload.Log, h *
 		}
 	}
 	if failing {
-		for _, f := range about.Explain(ctx, p, []workload.Evidence{log.Cite(h.Failure.Line)}) {
+		for _, f := range about.Explain(ctx, p, log.CiteFailure(h.Failure)) {
 			p.Report(f)
 		}
 	} else if h.Loop.Count > 0 {

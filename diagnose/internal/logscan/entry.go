@@ -55,7 +55,7 @@ func (e *entry) parse(line []byte) {
 
 func isDigit(c byte) bool { return c-'0' < 10 }
 
-// header takes the prefix of kubectl logs, the timestamps and klog's header from the start of a line.
+// header takes the prefix of kubectl logs, the timestamps and a logger's header from the start of a line.
 func (e *entry) header(line []byte) []byte {
 	if bytes.HasPrefix(line, []byte("[pod/")) {
 		_, line, _ = bytes.Cut(line, []byte("] "))
@@ -70,6 +70,9 @@ func (e *entry) header(line []byte) []byte {
 			e.stamp = bytes.TrimLeft(line[:n], "[")
 		}
 		line = bytes.TrimLeft(line[n:], "],")
+	}
+	if len(line) > 4 && string(line[1:4]) == " | " { // capnslog
+		e.level, line = cmp.Or(map[byte]level{'C': failure, 'E': failure, 'W': warning}[line[0]], info), line[4:]
 	}
 	const klog = len("E0101 13:10:00.000000")
 	if len(line) > klog && isDigit(line[1]) && isDigit(line[4]) && line[5] == ' ' && line[8] == ':' {
@@ -231,11 +234,13 @@ func (e *entry) set(key, value []byte) {
 		first(&e.source)
 	case "lock", "LockOwner":
 		first(&e.lock)
-	case "request", "req", "key", "knative.dev/key", "NamespacedName", "namespacedName":
+	case "request", "req", "key", "knative.dev/key", "NamespacedName", "namespacedName", "cluster-name":
 		first(&e.request)
 	case "caller", "logger", "file", "path", "url", "image", "type", "stacktrace", "pod", "reflector":
 	default:
-		if namespace, _, ok := cutKey(value); ok && e.request == nil && len(key) > 0 && !bytes.ContainsAny(key, " /:-") && (len(namespace) > 0 || key[0] < 'a') {
+		if isRefusal(value) {
+			first(&e.err)
+		} else if namespace, _, ok := cutKey(value); ok && e.request == nil && len(key) > 0 && !bytes.ContainsAny(key, " /:-") && (len(namespace) > 0 || key[0] < 'a') {
 			e.request, e.hint = value, key
 		}
 	}

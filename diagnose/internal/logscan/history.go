@@ -2,6 +2,7 @@ package logscan
 
 import (
 	"bytes"
+	"cmp"
 	"regexp"
 	"strings"
 	"time"
@@ -12,6 +13,8 @@ const (
 	maxHistories = 5000
 	// A loop is at least loopRuns reconciles in loopSpan or more, at about one a second or faster.
 	loopRuns, loopSpan, loopRate, loopPause = 20, 2 * time.Second, 0.8, 3 * time.Second
+	// Errors that are closer than sameReconcile are taken for those of one reconcile.
+	sameReconcile = 100 * time.Millisecond
 )
 
 // Line is something that a log says, with its repeats.
@@ -30,6 +33,8 @@ func (l Line) Dated() bool { return l.Time.Year() > 2000 }
 // Failure is the latest of an object's errors. Count is how many came with no clean reconcile between them.
 type Failure struct {
 	Line
+	// Before is another error just before it. A controller often logs the cause, and returns a general error.
+	Before string
 	// Pause is the time since the error before it.
 	Pause time.Duration
 	// Known is whether it gave a Clue. Soft is whether it was logged below the level of an error.
@@ -66,6 +71,7 @@ type History struct {
 	runs       int
 	began, ran time.Time
 	recent     [6]repeat
+	writes     writes
 }
 
 type repeat struct {
@@ -140,15 +146,20 @@ func (h *History) add(e *entry, at Line, known bool) {
 	switch {
 	case isConflict(e):
 		f.Retries = min(f.Retries, 1)
-	case hard || (e.err != nil || len(e.message) > 0 && strings.IndexByte("feucFEUC", e.message[0]) >= 0 && complaint.Match(e.message)) && (f.Soft || f.Count == 0 || f.Retries > 1):
+	case hard || complains(e) && (f.Soft || f.Count == 0 || f.Retries > 1):
+		before := ""
+		if at.Text = e.said(); f.Count > 0 && f.Retries == 0 && !at.Time.IsZero() && at.Time.Sub(f.Time) < sameReconcile {
+			before = cmp.Or(f.Before, f.Text)
+		}
 		if f.Retries > 1 || f.Soft && hard {
 			*f = Failure{}
 		}
-		if at.Text, at.Count = e.said(), f.Count+1; f.Count > 0 {
+		if f.Before, at.Count = before, f.Count+1; f.Count > 0 {
 			f.Pause = max(at.Time.Sub(f.Time), f.Pause/2) // One reconcile may log its error twice.
 		}
 		f.Line, f.Known, f.Soft, f.Retries = at, known, !hard, 0
 	default:
+		h.writes.add(e, hash, at)
 		if h.remember(e, hash, at); saysSkip(e.message) {
 			at.Text = e.said()
 			h.Skipped = at
@@ -156,6 +167,16 @@ func (h *History) add(e *entry, at Line, known bool) {
 			h.Skipped = Line{}
 		}
 	}
+}
+
+// complains reports whether a line below the level of an error holds one.
+func complains(e *entry) bool {
+	return e.err != nil || len(e.message) > 0 && strings.IndexByte("feucFEUC", e.message[0]) >= 0 && complaint.Match(e.message) || isRefusal(e.message)
+}
+
+// isRefusal reports whether text quotes the API server's validation.
+func isRefusal(text []byte) bool {
+	return len(text) > 40 && (bytes.Contains(text, []byte(" is invalid: ")) || bytes.Contains(text, []byte(": Forbidden: ")))
 }
 
 // saysSkip reports whether a controller leaves an object alone, other than because there is nothing to do.

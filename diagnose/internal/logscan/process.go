@@ -27,10 +27,15 @@ type Process struct {
 	Dropped Dropped
 	// Unknown is the last of the errors that gave no Clue and name no object, and counts them all.
 	Unknown Line
+	// Persistent is the last error in which no name was seen at all, and counts its repeats.
+	Persistent Line
+	// Scope has the lines of its start that say which namespaces it watches.
+	Scope []string
 	// End has the number and the time of the last line.
 	End Line
 
 	inStack bool // the frame that panicked is still to come
+	repeats [64]int
 }
 
 // Dropped is the API server's warning about an unknown field. Kind is that of the controller that wrote it, if the log says.
@@ -56,6 +61,7 @@ var (
 	ownFrame  = regexp.MustCompile(`^([\w.-]+\.\w+/\S*/\S+)\((?:0x|\{|\.\.\.|\))`)
 	library   = regexp.MustCompile(`^(sigs\.k8s\.io/controller-runtime|k8s\.io/)`)
 	unknown   = regexp.MustCompile(`^unknown field \\*"([\w.\[\]-]+)`)
+	scope     = regexp.MustCompile(`(?i)\bwatch\w*\b.{0,40}namespace|namespaces?.{0,20}\bwatch|watch_?namespace|single.namespace`)
 	leaseName = regexp.MustCompile(`[a-z0-9-]+/[a-z0-9.-]*[a-z0-9]`)
 )
 
@@ -105,7 +111,16 @@ func (p *Process) add(e *entry, at Line) {
 		p.Waiting = false
 	case says("Found existing lock"):
 		p.LockOwner = string(e.lock)
+	case at.Number < 200 && e.level <= info && scope.Match(e.message):
+		p.Scope = append(p.Scope, string(e.text[:min(len(e.text), reach)])) // The namespaces may be in fields.
 	}
+}
+
+// persist counts an error. Messages may share a counter, which only makes a rare one seem less rare.
+func (p *Process) persist(e *entry, at Line) {
+	count := &p.repeats[(hashWords(e.message)^hashWords(e.err))%uint64(len(p.repeats))]
+	*count++
+	p.Persistent, p.Persistent.Count = at, *count
 }
 
 func (p *Process) controller(e *entry, at Line) *Controller {

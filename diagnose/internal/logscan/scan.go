@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -60,6 +61,8 @@ type Scanner struct {
 
 	// Followed holds the names of objects that get a History even in a log of very many.
 	Followed map[string]bool
+	// Sought should be few, because each is looked for in every line that names no object.
+	Sought []Sought
 
 	Process
 	Histories []*History
@@ -178,9 +181,15 @@ func (c *cursor) take() {
 		return
 	}
 	h := c.history(e)
+	if (h == nil || e.loose && !c.Followed[h.Name]) && slices.ContainsFunc(c.Sought, func(s Sought) bool { return s.claim(e) }) {
+		h = c.history(e)
+	}
 	if h != nil {
 		if h.add(e, at, c.told); e.level == failure && h.Failure.Number == at.Number {
 			c.traced = append(c.traced, &h.Failure.Line)
+			if p := c.Persistent; h.Failure.Before == "" && p.Number == at.Number-1 && at.Time.Sub(p.Time) < sameReconcile {
+				h.Failure.Before = p.Text
+			}
 		}
 	}
 	if h != nil && !e.loose {
@@ -191,7 +200,10 @@ func (c *cursor) take() {
 			at.Count = c.Unknown.Count + 1
 			c.Unknown, c.traced = at, append(c.traced, &c.Unknown)
 		}
-		c.Error, c.traced = at, append(c.traced, &c.Error)
+		if c.Error, c.traced = at, append(c.traced, &c.Error); h == nil {
+			c.persist(e, at)
+			c.traced = append(c.traced, &c.Persistent)
+		}
 	}
 }
 

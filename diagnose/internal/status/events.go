@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
@@ -17,7 +18,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
-// Event is a Warning Event, with its repeats.
+// Event is an Event, with its repeats.
 type Event struct {
 	Complaint
 	Reason string
@@ -27,28 +28,59 @@ type Event struct {
 
 type about struct{ kind, name string }
 
-type warnings struct {
+type eventList struct {
 	byObject map[about][]analysis.Item[object.Event]
 	err      error
 }
 
-type warningsByNamespace map[string]warnings
+type eventQuery struct{ namespace, typ string }
 
-// Warnings returns the Warning Events of o, the latest first. One list serves its whole namespace.
-func Warnings(ctx context.Context, p *analysis.Pass, o *object.Object) (events []Event, err error) {
-	namespace := cmp.Or(o.Namespace, metav1.NamespaceDefault)
-	all := analysis.Memo[warningsByNamespace](p, namespace, func() warnings {
-		items, _, err := analysis.ListAs[object.Event](ctx, p.Read, analysis.Optional,
-			source.Selection{Type: p.Read.Type(kinds.Event), Namespace: namespace, Fields: "type=" + corev1.EventTypeWarning})
-		w := warnings{map[about][]analysis.Item[object.Event]{}, err}
+type eventLists map[eventQuery]eventList
+
+// eventsNamed returns the Events of one type about any object that has had o's kind and name. One list serves a whole namespace.
+func eventsNamed(ctx context.Context, p *analysis.Pass, o *object.Object, typ string) ([]analysis.Item[object.Event], error) {
+	q := eventQuery{cmp.Or(o.Namespace, metav1.NamespaceDefault), typ}
+	all := analysis.Memo[eventLists](p, q, func() eventList {
+		items, _, err := analysis.ListAs[object.Event](ctx, p.Read, analysis.Optional, source.Selection{Type: p.Read.Type(kinds.Event), Namespace: q.namespace, Fields: "type=" + typ})
+		l := eventList{map[about][]analysis.Item[object.Event]{}, err}
 		for _, item := range items {
-			if key := (about{item.View.InvolvedObject.Kind, item.View.InvolvedObject.Name}); item.View.Type == corev1.EventTypeWarning {
-				w.byObject[key] = append(w.byObject[key], item)
+			if key := (about{item.View.InvolvedObject.Kind, item.View.InvolvedObject.Name}); item.View.Type == typ {
+				l.byObject[key] = append(l.byObject[key], item)
 			}
 		}
-		return w
+		return l
 	})
-	for _, item := range all.byObject[about{o.Type.Kind, o.Name}] {
+	return all.byObject[about{o.Type.Kind, o.Name}], all.err
+}
+
+// Warnings returns the Warning Events of o, the latest first.
+func Warnings(ctx context.Context, p *analysis.Pass, o *object.Object) ([]Event, error) {
+	return eventsOf(ctx, p, o, corev1.EventTypeWarning)
+}
+
+// Normals returns the other Events of o, the latest first. A namespace has many, so ask only for an object with a symptom.
+func Normals(ctx context.Context, p *analysis.Pass, o *object.Object) []Event {
+	events, _ := eventsOf(ctx, p, o, corev1.EventTypeNormal) // Warnings gives the same error.
+	return events
+}
+
+// Lives counts the objects of o's kind and name that have had an Event since a time. It lists as Normals does.
+func Lives(ctx context.Context, p *analysis.Pass, o *object.Object, since time.Time) int {
+	uids := sets.New(o.UID)
+	for _, typ := range []string{corev1.EventTypeNormal, corev1.EventTypeWarning} {
+		items, _ := eventsNamed(ctx, p, o, typ)
+		for _, item := range items {
+			if uid := item.View.InvolvedObject.UID; uid != "" && max(item.Created, item.View.Last.Unix()) >= since.Unix() {
+				uids.Insert(uid)
+			}
+		}
+	}
+	return uids.Len()
+}
+
+func eventsOf(ctx context.Context, p *analysis.Pass, o *object.Object, typ string) (events []Event, err error) {
+	items, err := eventsNamed(ctx, p, o, typ)
+	for _, item := range items {
 		v := item.View
 		// The garbage collector's Event has rules of its own, and a retry clears a conflict.
 		if cmp.Or(v.InvolvedObject.UID, o.UID) != o.UID || v.Reason == "OwnerRefInvalidNamespace" || strings.Contains(v.Message, "the object has been modified") {
@@ -63,7 +95,7 @@ func Warnings(ctx context.Context, p *analysis.Pass, o *object.Object) (events [
 		events = append(events, e)
 	}
 	slices.SortStableFunc(events, func(a, b Event) int { return b.Time.Compare(a.Time) })
-	return events, all.err
+	return events, err
 }
 
 // Stands reports whether nothing in s shows that the Event's error has cleared.

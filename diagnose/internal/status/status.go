@@ -87,6 +87,7 @@ var (
 	badPhase     = regexp.MustCompile(`(?i)^\w*(failed|failure|error|errored|degraded|invalid)$`)
 	passingPhase = regexp.MustCompile(`(?i)(in ?progress|pending|notready|(creat|provision|initializ|updat|upgrad|deploy|reconcil|install|start|wait|progress)ing)$`)
 	goodPhase    = regexp.MustCompile(`(?i)^(ready|running|active|available|healthy|succeeded|completed?|bound|deployed|provisioned)$`)
+	succeeded    = regexp.MustCompile(`(?i)^(ok|success\w*|(reconcil\w+ )?(succe\w+|complete\w*)|successfully reconciled)\.?$`)
 	pauseMark    = regexp.MustCompile(`(?i)(^|[/._-])((reconcil\w*[-_.]?)?(paused?|suspend(ed)?)|unmanaged|(pause|skip|stop|disable|ignore)[-_.]?reconcil\w*)$`)
 	switchMark   = regexp.MustCompile(`(?i)[/._-](reconcil\w*|managed|managementState)$`)
 )
@@ -204,7 +205,7 @@ func (s *Status) readFields(parent string, fields map[string]string) {
 				complain(name, value)
 			case badPhase.MatchString(value):
 				complain(name, cmp.Or(fields["message"], fields["errorMessage"], fields["error"], fields["statusMessage"], fields["reason"], s.anyError(), value))
-			case passingPhase.MatchString(value) && parent == "/status":
+			case passingPhase.MatchString(value) && parent == "/status" && !succeeded.MatchString(fields["message"]):
 				s.Complaints = append(s.Complaints, Complaint{Text: value, Where: text.Clip("status." + name), Time: s.Written, Waits: true, Phase: true})
 			}
 			if s.Readiness == "" && parent == "/status" && value != "" {

@@ -60,6 +60,16 @@ func (log *Log) Cite(line logscan.Line) Evidence {
 	return e
 }
 
+// CiteFailure returns the evidence for an error, and for one just before it that it does not repeat.
+func (log *Log) CiteFailure(f logscan.Failure) []Evidence {
+	all := []Evidence{log.Cite(f.Line)}
+	if !strings.Contains(f.Text, f.Before) {
+		f.Text = f.Before
+		all = append(all, log.Cite(f.Line))
+	}
+	return all
+}
+
 // On returns f with the evidence.
 func (e Evidence) On(f analysis.Finding) analysis.Finding {
 	if f.SeenIn, f.Count = e.Where, e.Count; e.File != "" {
@@ -92,7 +102,7 @@ func Errors(ctx context.Context, p *analysis.Pass, s *status.Status, logs *Logs,
 	for _, log := range logs.Current {
 		for _, h := range log.About(p, s.Object) {
 			if log.Stands(h, s, troubled || log.Where == "" && !s.Ready) {
-				all = append(all, log.Cite(h.Failure.Line))
+				all = append(all, log.CiteFailure(h.Failure)...)
 			} else {
 				cleared = cleared || h.Failure.Count > 0
 			}

@@ -128,6 +128,9 @@ func find(ctx context.Context, p *analysis.Pass, h hints) Found {
 				f.Candidates = named
 			}
 		}
+		for _, c := range f.Candidates {
+			c.readSettings(ctx, p)
+		}
 		if _, _, isAccount := cmp.Or(p.Subject, &access.Subject{}).Account(); p.Subject != nil && !isAccount {
 			f.Err = errors.New("the subject is not a ServiceAccount")
 		}

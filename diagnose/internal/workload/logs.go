@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logscan"
+	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
 )
@@ -21,6 +22,8 @@ const (
 	firstBytes, lastLines = 2 << 20, 50_000
 	// mostLogs bounds the workloads whose logs one run reads.
 	mostLogs = 60
+	// mostSought bounds the objects whose names are looked for in the words of a log.
+	mostSought = 8
 )
 
 // Log is one container's log, or all that the caller gave.
@@ -50,6 +53,21 @@ func newScanner(p *analysis.Pass) *logscan.Scanner {
 	for _, n := range p.Graph.Scope {
 		if n.Type.Custom() || n.Terminating() {
 			s.Followed[n.Name] = true
+		}
+		if (n.Type.Custom() || n.IsTarget() && n.Terminating()) && p.Graph.Query.Named() && len(s.Sought) < mostSought {
+			s.Sought = append(s.Sought, sought(p, n))
+		}
+	}
+	// A dependent's name often contains its owner's.
+	slices.SortStableFunc(s.Sought, func(a, b logscan.Sought) int { return len(b.Name) - len(a.Name) })
+	return s
+}
+
+func sought(p *analysis.Pass, n *graph.Node) logscan.Sought {
+	s := logscan.Sought{Namespace: n.Namespace, Name: n.Name}
+	for other := range p.Graph.Loaded() {
+		if other.Type == n.Type && other.Name != n.Name && strings.Contains(other.Name, n.Name) {
+			s.Longer = append(s.Longer, other.Name)
 		}
 	}
 	return s
@@ -173,7 +191,7 @@ func (logs *Logs) read(ctx context.Context, p *analysis.Pass, into *[]*Log, name
 	} else if err == nil && in.bytes >= firstBytes {
 		start := log.Process
 		if err = scan(source.LogPart{LastLines: lastLines}); err == nil && log.End.Number >= lastLines {
-			log.Controllers, log.Lease = start.Controllers, cmp.Or(log.Lease, start.Lease)
+			log.Controllers, log.Scope, log.Lease = start.Controllers, start.Scope, cmp.Or(log.Lease, start.Lease)
 			p.Facts.Note("Of %s, the first %d MiB and the last %d lines (%d MiB) were read.", log.Where, firstBytes>>20, lastLines, in.bytes>>20)
 		}
 	}

@@ -2,6 +2,8 @@ package workload
 
 import (
 	"cmp"
+	"regexp"
+	"strings"
 	"time"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
@@ -28,6 +30,8 @@ func (logs *Logs) Repeated(p *analysis.Pass, o *object.Object, since time.Time) 
 	for _, h := range logs.about(p, o) {
 		if said := h.Repeated(); isSince(said, since) {
 			return said.Text
+		} else if f := h.Failure; f.Soft && f.Count >= 3 && f.Retries < 2 && isSince(f.Line, since) {
+			return f.Text
 		}
 	}
 	return ""
@@ -63,4 +67,28 @@ func (logs *Logs) Unattributed(since time.Time) (e Evidence) {
 		}
 	}
 	return e
+}
+
+// Persistent returns an error that the controller keeps logging, and in which no object's name was seen. logs may be nil.
+func (logs *Logs) Persistent() (e Evidence) {
+	for _, log := range cmp.Or(logs, &Logs{}).Current {
+		// The longest pause between retries is 17 minutes.
+		if line := log.Persistent; line.Count >= 3 && log.Now.Sub(line.Time) < 17*time.Minute {
+			return log.Cite(line)
+		}
+	}
+	return e
+}
+
+var everyNamespace = regexp.MustCompile(`(?i)\ball\b|cluster.?(wide|scope)|""|\[\]|\*|not set|empty|unset`)
+
+// ScopeWithout returns what the controller logged of the namespaces that it watches, if that leaves one out.
+func (logs *Logs) ScopeWithout(namespace string) string {
+	for _, log := range logs.Current {
+		if said := strings.Join(log.Scope, "\n"); said != "" && namespace != "" && !everyNamespace.MatchString(said) &&
+			!regexp.MustCompile(`(^|[^a-z0-9-])`+regexp.QuoteMeta(namespace)+`([^a-z0-9-]|$)`).MatchString(said) {
+			return log.Scope[0]
+		}
+	}
+	return ""
 }

@@ -2,13 +2,10 @@ package workload
 
 import (
 	"cmp"
-	"fmt"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
-
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/internal/access"
@@ -69,7 +66,7 @@ func (c *Candidate) weighNames(h hints) (linked bool) {
 		linked = true
 	} else if h.typ.Custom() && fits(h.typ.Group, strings.ToLower(h.typ.Kind)) {
 		c.sign(2, false, "its name fits")
-		linked = linked || operatorName.MatchString(c.Name)
+		linked = linked || operatorName.MatchString(c.Name) || slices.Contains(strings.Split(h.typ.Group, "."), c.Name)
 	}
 	if helperName.MatchString(c.Name) {
 		c.score -= 3
@@ -116,71 +113,4 @@ func (w *Workload) electsLeader() bool {
 	return slices.ContainsFunc(w.containers(), func(c object.Container) bool {
 		return slices.ContainsFunc(slices.Concat(c.Command, c.Args), leaderFlag.MatchString)
 	})
-}
-
-var (
-	namespacesVariable = regexp.MustCompile(`^(\w+_)?WATCH(ED)?_NAMESPACES?$|^STRIMZI_NAMESPACE$`)
-	namespacesFlag     = regexp.MustCompile(`(?:^| )(--?(?:watch(?:ed)?-namespaces?|namespaces))[= ]([a-z0-9][a-z0-9,-]*)(?: |$)`)
-	namespaceList      = regexp.MustCompile(`^[a-z0-9, -]+$`)
-)
-
-// Excludes says why the candidate does not watch a namespace, or returns "".
-func (c *Candidate) Excludes(namespace string) string {
-	if namespace == "" {
-		return ""
-	}
-	if in := c.Roles.Namespaces; c.limit(namespace) == "" && len(in) > 0 && !slices.Contains(in, namespace) {
-		return "its roles apply only in " + text.List(in, 3)
-	}
-	return c.limit(namespace)
-}
-
-var (
-	selectorSetting = regexp.MustCompile(`(?i)(label[-_]?selector|resource[-_]labels|(watch|cr|object|resource)[-_]selector)$`)
-	otherSelector   = regexp.MustCompile(`(?i)namespace|node|pod|secret|config-?map|service`)
-)
-
-// Deselects returns a setting that looks like a label selector for the objects to reconcile, and leaves o out. Otherwise it returns "".
-func (w *Workload) Deselects(o *object.Object) string {
-	own, err := o.Labels()
-	for _, container := range w.containers() {
-		settings := slices.Concat(container.Command, container.Args)
-		for _, env := range container.Env {
-			settings = append(settings, env.Name+"="+env.Value)
-		}
-		for _, setting := range settings {
-			name, value, _ := strings.Cut(setting, "=")
-			if selector, invalid := labels.Parse(value); cmp.Or(err, invalid) == nil && selectorSetting.MatchString(name) && !otherSelector.MatchString(name) && !selector.Matches(labels.Set(own)) {
-				return text.Clip(setting)
-			}
-		}
-	}
-	return ""
-}
-
-// WatchesAll reports whether no setting was seen that limits it to some namespaces.
-func (w *Workload) WatchesAll() bool { return w.limit("-") == "" }
-
-// limit returns the setting that leaves a namespace out, or "".
-func (w *Workload) limit(namespace string) string {
-	outside := func(list string) bool {
-		return namespaceList.MatchString(list) && !slices.Contains(strings.Split(strings.ReplaceAll(list, " ", ""), ","), namespace)
-	}
-	for _, container := range w.containers() {
-		for _, env := range container.Env {
-			if from := env.ValueFrom; from != nil && from.FieldRef != nil && from.FieldRef.FieldPath == "metadata.namespace" {
-				env.Value = w.Namespace
-			} else if from != nil && from.FieldRef != nil && strings.Contains(from.FieldRef.FieldPath, "olm.targetNamespaces") {
-				env.Value = w.View.Spec.Template.Metadata.Annotations.Targets
-			}
-			if namespacesVariable.MatchString(env.Name) && outside(env.Value) {
-				return fmt.Sprintf("its %s is %s", text.Clip(env.Name), text.Clip(env.Value))
-			}
-		}
-		flags := namespacesFlag.FindAllStringSubmatch(strings.Join(slices.Concat(container.Command, container.Args), " "), -1)
-		if len(flags) == 1 && outside(flags[0][2]) {
-			return fmt.Sprintf("it runs with %s=%s", flags[0][1], text.Clip(flags[0][2]))
-		}
-	}
-	return ""
 }

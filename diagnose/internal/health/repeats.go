@@ -1,0 +1,88 @@
+package health
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/history"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logs"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/status"
+	"github.com/kubectl-owners/kubectl-owners/internal/graph"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/text"
+)
+
+// This file finds loops that turn too slowly for a count of reconciles to show them.
+
+// checkRecreations reports the first young object under an old owner whose name has had many UIDs. Events outlive their object.
+func checkRecreations(ctx context.Context, p *analysis.Pass, nodes []*graph.Node) {
+	const young, window, lives = 3 * time.Minute, 30 * time.Minute, 5
+	for _, n := range nodes {
+		created, owner := time.Unix(n.Created, 0), controllerOf(n)
+		if !n.Stored() || p.Present().Sub(created) > young || owner == nil || created.Sub(time.Unix(owner.Created, 0)) < time.Minute {
+			continue
+		}
+		count := status.Lives(ctx, p, n.Object, p.Present().Add(-window))
+		if count < lives {
+			continue
+		}
+		f := analysis.Finding{
+			Rule: analysis.ReconcileLoop, Severity: analysis.Warning, Place: analysis.At(n.Object), Key: logs.Key(analysis.ObjectOf(n.Object)), SeenIn: "its Events",
+			Summary: n.String() + " keeps being deleted and created again",
+			Message: fmt.Sprintf("%d objects have had this name in the last %s", count, duration.HumanDuration(window)),
+			Remedies: []analysis.Remedy{analysis.Advice("find what deletes it", "A controller recreates an object when it sees a difference that it cannot update. "+
+				"Compare the spec of its owner with what the API server stores, which has defaults and the changes of webhooks.")},
+		}
+		for _, above := range controllersOf([]*graph.Node{n}) {
+			if said := lastWords(ctx, p, above); said != "" {
+				f.Message += ". " + said
+			}
+		}
+		p.Report(f)
+		return
+	}
+}
+
+// checkLoggedWrites reports a write that the controller logs every few seconds. Many log one that changes nothing, so an object must show it.
+func (e *exam) checkLoggedWrites(ctx context.Context) []analysis.Finding {
+	for _, log := range e.logs.Current {
+		for _, h := range log.About(e.Pass, e.status.Object) {
+			run := h.Writes(log.Now)
+			if run.Count == 0 || history.Unsettled(e.Pass) || e.rollingOut(ctx) {
+				continue
+			}
+			said := fmt.Sprintf("has logged %s %d times in %s", text.Quote(run.Text), run.Count, duration.HumanDuration(run.Span))
+			written := e.writtenSince(ctx, e.Present().Add(-2*run.Span/time.Duration(run.Count)-time.Second))
+			if written == nil {
+				e.Facts.Note("The controller %s. If those writes change something, it is in a loop: kubectl owners watch shows that.", said)
+				return nil
+			}
+			return []analysis.Finding{log.Cite(run.Line).On(analysis.Finding{
+				Rule: analysis.ReconcileLoop, Severity: analysis.Warning, Basis: analysis.Inferred, Place: analysis.At(e.node.Object), Key: logs.Key(analysis.ObjectOf(e.node.Object)),
+				Summary: e.node.String() + " never settles", Remedies: []analysis.Remedy{logs.StopTheLoop},
+				Message: fmt.Sprintf("its controller %s, and %s has just changed again", said, written),
+			})}
+		}
+	}
+	return nil
+}
+
+// writtenSince returns a dependent that was created or changed since a time, other than in its status, or nil.
+func (e *exam) writtenSince(ctx context.Context, since time.Time) *object.Object {
+	var nodes []*graph.Node
+	for _, edge := range e.node.SortedDependents() {
+		nodes = append(nodes, edge.Dependent)
+	}
+	statuses := readAll(ctx, e.Pass, nodes[:min(len(nodes), mostRead)])
+	if i := slices.IndexFunc(statuses, func(s *status.Status) bool {
+		return s != nil && !s.Edited.Before(since) && !history.IsChatty(s.Type.Group, s.Type.Resource)
+	}); i >= 0 {
+		return statuses[i].Object
+	}
+	return nil
+}

@@ -115,9 +115,16 @@ type ServiceRef struct {
 // Service is a view of a Service or an APIService.
 type Service struct {
 	Spec struct {
-		ExternalName string      `json:"externalName"`
-		Service      *ServiceRef `json:"service"`
+		Type         corev1.ServiceType `json:"type"`
+		Class        string             `json:"loadBalancerClass"`
+		ExternalName string             `json:"externalName"`
+		Service      *ServiceRef        `json:"service"`
 	} `json:"spec"`
+	Status struct {
+		LoadBalancer struct {
+			Ingress []struct{} `json:"ingress"`
+		} `json:"loadBalancer"`
+	} `json:"status"`
 }
 
 // Endpoints is a view of an Endpoints or an EndpointSlice.

@@ -75,6 +75,26 @@ func OfContainer(ctx context.Context, p *analysis.Pass, container *graph.Node) (
 	return findings
 }
 
+// OfCollector returns the conversion webhooks that are down. Any of them may be why the garbage collector has left an object.
+func OfCollector(ctx context.Context, p *analysis.Pass) (findings []analysis.Finding) {
+	const stake = "the garbage collector may have stopped"
+	for _, t := range slices.SortedFunc(maps.Keys(p.Graph.Unlisted), func(a, b *kinds.Type) int { return cmp.Compare(a.String(), b.String()) }) {
+		findings = append(findings, failedConversion(ctx, p, t, p.Graph.Unlisted[t], stake)...)
+	}
+	if !p.Read.Info().Live { // Files show no failed list.
+		crds, _, _ := analysis.ListAs[object.CRD](ctx, p.Read, analysis.Optional, source.Selection{Type: p.Read.Type(kinds.CRD)})
+		for _, crd := range crds {
+			if hook := crd.View.Spec.Conversion.Webhook; hook != nil && len(crd.View.Spec.Versions) > 1 && ServerAt(ctx, p, hook.ClientConfig).Down {
+				findings = append(findings, Conversion(crd.Name, ServerAt(ctx, p, hook.ClientConfig), stake))
+			}
+		}
+	}
+	for i, f := range findings {
+		findings[i] = f.AtMost(analysis.Warning)
+	}
+	return findings
+}
+
 var conversionFailure = regexp.MustCompile(`conversion webhook for (\S+), Kind=(\w+) failed`)
 
 // fromConditions returns the outage that the namespace controller met, if it still holds. Files show it in no other way.

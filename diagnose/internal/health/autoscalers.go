@@ -45,7 +45,7 @@ func checkAutoscalers(ctx context.Context, p *analysis.Pass, nodes []*graph.Node
 				p.Report(analysis.Finding{
 					Rule: analysis.WritersConflict, Place: analysis.At(n.Object), Key: logs.Key(analysis.ObjectOf(n.Object)), Basis: analysis.Inferred,
 					Summary: "two writers set the replicas of " + n.String(),
-					Message: fmt.Sprintf("%s scaled it to %d, and the field manager %s set spec.replicas back to %d",
+					Message: fmt.Sprintf("%s scaled it to %d, and the field manager %q set spec.replicas back to %d",
 						a, a.View.Status.Desired, text.Clip(w.Writers[i].Manager), *w.View.Spec.Replicas),
 					Remedies: []analysis.Remedy{analysis.Advice("choose one writer", "Leave replicas out of what that writer applies. "+
 						"Or point the autoscaler at the custom resource, if that has a scale subresource.")},

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/availability"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logs"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logscan"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/status"
@@ -26,7 +27,7 @@ import (
 func checkDependents(ctx context.Context, p *analysis.Pass, below []*graph.Node) (unhealthy map[*graph.Node]bool) {
 	var nodes []*graph.Node
 	for _, n := range slices.Concat(p.Graph.Targets, below) {
-		runs := n.Type.GroupKind == kinds.Pod || n.Type.GroupKind == kinds.PVC || isWorkload(n.Type)
+		runs := n.Type.GroupKind == kinds.Pod || n.Type.GroupKind == kinds.PVC || isWorkload(n.Type) || n.IsTarget() && reportsByEvents(n.Type)
 		if runs && n.Stored() && !n.Terminating() {
 			nodes = append(nodes, n)
 		}
@@ -39,6 +40,9 @@ func checkDependents(ctx context.Context, p *analysis.Pass, below []*graph.Node)
 	stalled := slices.ContainsFunc(p.Graph.Targets, func(n *graph.Node) bool {
 		return n.WaitsForOthers() || slices.ContainsFunc(n.References(), func(e graph.Edge) bool { return e.State == graph.Missing })
 	})
+	if stalled {
+		p.Report(availability.OfCollector(ctx, p)...)
+	}
 	for i, s := range readAll(ctx, p, nodes) {
 		if s == nil {
 			continue
@@ -60,6 +64,11 @@ func isWorkload(t *kinds.Type) bool {
 	return t.Group == "apps" && t.Kind != "ControllerRevision" || t.Group == "batch" && t.Kind == "Job"
 }
 
+// reportsByEvents reports whether a built-in kind's controller says in Warning Events that it fails.
+func reportsByEvents(t *kinds.Type) bool {
+	return !t.Custom() && slices.Contains([]string{"Service", "Ingress", "HorizontalPodAutoscaler", "CronJob"}, t.Kind)
+}
+
 func checkBuiltin(ctx context.Context, p *analysis.Pass, n *graph.Node, s *status.Status) []analysis.Finding {
 	trouble, evidence := troubleOf(ctx, p, n, s)
 	if trouble == "" {
@@ -78,6 +87,10 @@ func checkBuiltin(ctx context.Context, p *analysis.Pass, n *graph.Node, s *statu
 	words := strings.FieldsFunc(trouble, func(r rune) bool { return r == ':' || r == '.' })[0]
 	if f.Cause = fmt.Sprint(words, controllerOf(n)); words == "crashes" {
 		f.Remedies[0] = analysis.LookFurther("Read why it ends.", "logs", "pod/"+n.Name, "-n", n.Namespace, "--all-containers", "--previous")
+	} else if strings.HasPrefix(words, "never completes") {
+		f.Remedies[0] = analysis.Advice("end the sidecar", "Stop that container, so that the Job completes. For later Pods, turn its injection off, or make it an init container with restartPolicy: Always.")
+	} else if strings.HasPrefix(words, "has no address") {
+		f.Remedies[0] = analysis.Advice("check its controller", "Check that a load balancer controller is installed, that it takes this Service, and that it has a free address and eligible Nodes.")
 	}
 	if advice := status.Advise(trouble); advice.Remedies != nil {
 		f = advice.On(f)
@@ -97,6 +110,15 @@ func lastWords(ctx context.Context, p *analysis.Pass, owner *graph.Node) string 
 		w = c.Workload
 	}
 	return keepsLogging(p, w.Logs(ctx, p), owner.Object)
+}
+
+// withoutAddress says so of a Service whose load balancer is overdue, and otherwise returns "".
+func withoutAddress(p *analysis.Pass, s *status.Status) string {
+	service, _ := object.Body[object.Service](s.Object) // One that does not decode shows no trouble.
+	if service.Spec.Type != corev1.ServiceTypeLoadBalancer || len(service.Status.LoadBalancer.Ingress) > 0 || s.Created == 0 || p.Now.Sub(s.Edited) < p.StuckAfter {
+		return ""
+	}
+	return strings.TrimSuffix("has no address, because no controller has set up its load balancer of class "+text.Clip(service.Spec.Class), " of class ")
 }
 
 // unbound returns the Normal Event with which Kubernetes says that a PVC has no StorageClass, or that its provisioner does not answer.
@@ -125,12 +147,22 @@ func troubleOf(ctx context.Context, p *analysis.Pass, n *graph.Node, s *status.S
 		}
 		return words + ": " + text.Quote(e.Text), e
 	}
+	if reportsByEvents(n.Type) {
+		// Kubernetes holds back a repeated Event for up to five minutes.
+		if events, _ := status.Warnings(ctx, p, s.Object); len(events) > 0 && events[0].Count >= 3 && p.Present().Sub(events[0].Time) < 6*time.Minute && !s.Written.After(events[0].Time) {
+			return said("keeps getting a warning", workload.Evidence{Complaint: events[0].Complaint})
+		}
+		return withoutAddress(p, s), workload.Evidence{}
+	}
 	owner := controllerOf(n)
 	switch n.Type.GroupKind {
 	case kinds.Pod:
 		pod, _ := object.Body[object.Pod](s.Object)                                                        // A Pod that does not decode shows no trouble.
 		if pod.Status.Phase == corev1.PodFailed && !n.IsTarget() && owner != nil && !owner.Type.Custom() { // Its controller has replaced it.
 			return "", workload.Evidence{}
+		}
+		if sidecar := status.Sidecar(pod, p.Now.Add(-p.StuckAfter)); sidecar != "" && owner != nil && owner.Type.Kind == "Job" {
+			return "never completes, because the sidecar " + sidecar + " still runs after the other containers have ended", workload.Evidence{}
 		}
 		if trouble := status.PodTrouble(workload.Pod{Object: s.Object, View: pod}, func(string) bool { return true }); trouble != "" || pod.Status.Phase != corev1.PodPending {
 			return trouble, workload.Evidence{}

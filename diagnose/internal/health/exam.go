@@ -186,6 +186,7 @@ func (e *exam) cause(ctx context.Context) []analysis.Finding {
 		func() []analysis.Finding { return e.checkPermissions(ctx) },
 		func() []analysis.Finding { return e.checkLoop(ctx) },
 		func() []analysis.Finding { return e.checkPile(ctx) },
+		e.checkPruned,
 		e.skipped,
 		func() []analysis.Finding { return e.waiting(ctx) },
 	} {

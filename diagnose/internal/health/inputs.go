@@ -63,6 +63,26 @@ func (e *exam) inputs() (all []input) {
 			}
 		}
 	}
+	return append(all, e.namesakes(slices.AppendSeq(fields, e.status.Fields("status")), all)...)
+}
+
+// namesakes returns the objects of the same API group and namespace whose name is the value of a field, whatever that is called.
+func (e *exam) namesakes(fields []object.Field, known []input) (all []input) {
+	const most = 5
+	byName := map[string][]*graph.Node{}
+	for n := range e.Graph.Loaded() {
+		if n.Type.Group == e.node.Type.Group && n.Type != e.node.Type && n.Namespace == e.node.Namespace && n.Name != e.node.Name && n.Stored() {
+			byName[n.Name] = append(byName[n.Name], n)
+		}
+	}
+	for _, f := range fields {
+		if named := byName[f.Value]; len(named) == 1 && len(all) < most && strings.ContainsAny(f.Value, "-.") {
+			if key := source.KeyOf(named[0].Object); !named[0].InScope() && !slices.ContainsFunc(known, func(in input) bool { return in.Key == key }) {
+				all = append(all, input{key, text.Clip(f.Path())})
+			}
+			delete(byName, f.Value)
+		}
+	}
 	return all
 }
 
@@ -102,13 +122,18 @@ func (e *exam) withInputs(ctx context.Context, findings []analysis.Finding) []an
 			f.Message += ". " + name + " does not exist"
 			f.Remedies = slices.Insert(f.Remedies, 0, analysis.Advice("create what it needs", fmt.Sprintf("If the controller waits for it, create it, or correct %s.", in.field)))
 			return []analysis.Finding{f}
-		} else if err != nil || !in.Type.Custom() {
+		} else if err != nil {
+			continue
+		}
+		if e.predates(o) {
+			f.Message += fmt.Sprintf(". But %s was created after that, and no reconcile shows since. %s", name, strings.TrimSuffix(watchOf(e.logs, e.node.Type, o.Type), "."))
+			f.Remedies = []analysis.Remedy{e.reconciled().Touch("The error is probably out of date.")}
+			return []analysis.Finding{f}
+		} else if !in.Type.Custom() {
 			continue
 		}
 		s := status.Read(o)
-		about := logs.Reconciled{Place: analysis.At(o), Type: o.Type, Status: s, Account: e.reconciled().Account}
-		if causes := about.Explain(ctx, e.Pass, workload.Errors(ctx, e.Pass, s, e.logs, !s.Ready)); len(causes) > 0 && causes[0].Basis != analysis.Resolved {
-			causes[0].Message = strings.TrimSuffix(causes[0].Message, ".") + fmt.Sprintf(". %s names %s in %s", e.node, o, in.field)
+		if causes := e.errorsOf(ctx, s, in); causes != nil {
 			if f.Severity == analysis.Info {
 				causes[0] = causes[0].AtMost(analysis.Warning)
 			}
@@ -125,6 +150,49 @@ func (e *exam) withInputs(ctx context.Context, findings []analysis.Finding) []an
 		}
 	}
 	return findings
+}
+
+var absence = regexp.MustCompile(`(?i)not ?found|does not exist|missing`)
+
+// predates reports whether the object's status says that something is missing, and is older than an input.
+func (e *exam) predates(input *object.Object) bool {
+	created, s := time.Unix(input.Created, 0), e.status
+	return s.Fails() && absence.MatchString(s.Complaints[0].Text) && !s.Written.IsZero() && created.After(s.Written) && e.Now.Sub(created) > time.Minute &&
+		(strings.Contains(strings.ToLower(s.Complaints[0].Text), strings.ToLower(input.Type.Kind)) || strings.Contains(s.Complaints[0].Text, input.Name)) &&
+		len(e.logs.Current) > 0 && !e.logs.Mentions(e.Pass, s.Object, created)
+}
+
+// errorsOf explains the errors of a custom resource that is an input, or returns nil.
+func (e *exam) errorsOf(ctx context.Context, s *status.Status, in input) []analysis.Finding {
+	about := logs.Reconciled{Place: analysis.At(s.Object), Type: s.Type, Status: s}
+	causes := about.Explain(ctx, e.Pass, workload.Errors(ctx, e.Pass, s, e.logs, !s.Ready && (e.symptom() || s.Fails())))
+	if len(causes) == 0 || causes[0].Basis == analysis.Resolved {
+		return nil
+	}
+	causes[0].Message = strings.TrimSuffix(causes[0].Message, ".") + fmt.Sprintf(". %s names %s in %s", e.node, s.Object, in.field)
+	return causes
+}
+
+// failingInputs is for an object that shows no symptom. If it says that it is ready, a failing input is only a note.
+func (e *exam) failingInputs(ctx context.Context) []analysis.Finding {
+	for _, in := range e.inputs() {
+		if !in.Type.Custom() {
+			continue
+		}
+		o, err := e.Read.Get(ctx, analysis.Optional, in.Key, object.Summary)
+		if err != nil {
+			continue
+		}
+		switch causes := e.errorsOf(ctx, status.Read(o), in); {
+		case causes != nil && !e.status.Ready:
+			return []analysis.Finding{causes[0].AtMost(analysis.Warning)}
+		case causes != nil:
+			e.Facts.Note("%s, which %s names, fails to reconcile. Run diagnose on it.", o, in.field)
+		case status.LosesDependents(ctx, e.Pass, o):
+			e.Facts.Note("The garbage collector deletes dependents of %s, which %s names, because they are in another namespace. Run diagnose on it.", o, in.field)
+		}
+	}
+	return nil
 }
 
 var inputField = regexp.MustCompile(`(?i)secret|config|credential`)

@@ -145,7 +145,10 @@ func (e *exam) checkRewrites(ctx context.Context) (findings []analysis.Finding) 
 			continue
 		}
 		// An autoscaler also raises it, but at most every 15 seconds, and seldom that often.
-		if age := e.Now.Unix() - s.Created; s.Generation < 20_000 && (s.Generation < 100 || s.Generation*10 < age) || s == e.status && !s.Type.HasStatus() && s.Generation*2 < age {
+		age := e.Now.Unix() - s.Created
+		fast := s.Generation >= 20_000 || s.Generation >= 100 && s.Generation*10 >= age
+		goesOn := s != e.status && s.Generation >= 1000 && s.Generation*60 >= age && e.Present().Sub(s.Edited) < time.Minute && len(contentWriters(s.Object)) == 1
+		if !fast && !goesOn || s == e.status && !s.Type.HasStatus() && s.Generation*2 < age {
 			continue
 		}
 		f := analysis.Finding{

@@ -87,6 +87,23 @@ func checkPruning(ctx context.Context, p *analysis.Pass, o *object.Object) (f an
 	return f, false
 }
 
+// checkPruned is the same from the side of a named Application.
+func (e *exam) checkPruned() []analysis.Finding {
+	differ, back := status.OutOfSync(e.status.Object)
+	if differ == nil || !e.node.IsTarget() || !e.Graph.Query.Named() {
+		return nil
+	}
+	if back == nil || e.symptom() {
+		e.Facts.Note("%s is out of sync in %s.", e.node, text.List(differ, 3))
+		return nil
+	}
+	return []analysis.Finding{{
+		Rule: analysis.WritersConflict, Severity: analysis.Warning, Basis: analysis.Inferred, Place: analysis.At(e.node.Object), Key: logs.Key(analysis.ObjectOf(e.node.Object)), SeenIn: "its status",
+		Summary: e.node.String() + " does not stay in sync", Remedies: []analysis.Remedy{status.StopPruning},
+		Message: fmt.Sprintf("its last sync pruned %s, which it now finds again. Something creates that again, or a finalizer holds it", text.List(back, 3)),
+	}}
+}
+
 // byMarks gives f a message if an object with no owner has the mark of a controller.
 func byMarks(f analysis.Finding, o *object.Object) analysis.Finding {
 	marks := o.Marks()

@@ -53,7 +53,7 @@ func (e *exam) checkLoggedWrites(ctx context.Context) []analysis.Finding {
 	for _, log := range e.logs.Current {
 		for _, h := range log.About(e.Pass, e.status.Object) {
 			run := h.Writes(log.Now)
-			if run.Count == 0 || history.Unsettled(e.Pass) || e.rollingOut(ctx) {
+			if run.Count == 0 || history.Unsettled(e.Pass) || run.Span < 5*time.Minute && e.rollingOut(ctx) {
 				continue
 			}
 			said := fmt.Sprintf("has logged %s %d times in %s", text.Quote(run.Text), run.Count, duration.HumanDuration(run.Span))

@@ -24,10 +24,20 @@ func (e *exam) quietFaults(ctx context.Context) []analysis.Finding {
 		}
 		return blockers
 	}
-	if findings := slices.Concat(e.unnoticed(ctx), e.checkLoggedWrites(ctx)); findings != nil {
+	if findings := slices.Concat(e.unnoticed(ctx), e.checkLoggedWrites(ctx)); findings != nil || len(e.unhealthy) > 0 {
 		return findings
 	}
-	if err := e.logs.Persistent(); err.Text != "" && err.Where != "" && len(e.unhealthy) == 0 {
+	if findings := e.failingInputs(ctx); findings != nil {
+		return findings
+	}
+	if said := e.logs.Awaited(e.Pass, e.status.Object); said.Text != "" && !e.status.Ready && e.Now.Sub(e.status.Edited) >= e.StuckAfter {
+		return []analysis.Finding{said.On(analysis.Finding{
+			Rule: analysis.ReconcileFailing, Severity: analysis.Warning, Place: analysis.At(e.node.Object), Key: logs.Key(analysis.ObjectOf(e.node.Object)),
+			Summary: e.node.String() + " waits", Message: "its controller keeps logging " + text.Quote(said.Text),
+			Remedies: []analysis.Remedy{analysis.Advice("end that wait", "Look at what the message says that it waits for.")},
+		})}
+	}
+	if err := e.logs.Persistent(); err.Text != "" && err.Where != "" {
 		e.Facts.Note("The controller keeps logging an error that names no object, and may not concern this one: %s", text.Quote(err.Text))
 	}
 	return nil

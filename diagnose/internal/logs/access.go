@@ -3,6 +3,7 @@ package logs
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -14,6 +15,9 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logscan"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/permissions"
 	"github.com/kubectl-owners/kubectl-owners/internal/access"
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/source"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
@@ -87,6 +91,19 @@ func withReason(f analysis.Finding, c *logscan.Clue) analysis.Finding {
 		if ForLock(c) {
 			f.Remedies[0] = analysis.Advice("move the lock", "Set the namespace of the controller's leader election to its own.")
 		}
+	}
+	return f
+}
+
+// impersonated rewords a refusal of another account than the controller's own, as when it applies a tenant's objects.
+func impersonated(ctx context.Context, p *analysis.Pass, f analysis.Finding, user string) analysis.Finding {
+	subject := access.Subject{User: user}
+	namespace, name, isAccount := subject.Account()
+	f.Summary, f.Basis, f.Controller = "the controller acts as an account that lacks a permission", analysis.Inferred, analysis.AsUsual("gets a 403 error")
+	f.Remedies = slices.DeleteFunc(f.Remedies, func(r analysis.Remedy) bool { return r.Code != "" })
+	if _, err := p.Read.Get(ctx, analysis.Optional, p.Read.Key(kinds.ServiceAccount, namespace, name), object.Metadata); isAccount && errors.Is(err, source.ErrAbsent) {
+		f.Summary = "the controller acts as an account that does not exist"
+		f.Remedies = []analysis.Remedy{analysis.Advice("name an account", fmt.Sprintf("Correct the name of the account in the spec, or create %s with the roles that it needs.", subject))}
 	}
 	return f
 }

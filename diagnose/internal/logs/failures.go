@@ -70,7 +70,12 @@ func (r Reconciled) specific(ctx context.Context, p *analysis.Pass, e workload.E
 		if r.Type != nil {
 			c.Reconciled.Group = r.Type.Group
 		}
-		findings = append(findings, Explain(ctx, p, c)...)
+		for _, f := range Explain(ctx, p, c) {
+			if refused := c.Kind == logscan.Refused || c.Kind == logscan.WatchRefused; refused && r.Account != "" && c.User != r.Account && f.Basis != analysis.Resolved {
+				f = impersonated(ctx, p, f, c.User)
+			}
+			findings = append(findings, f)
+		}
 	}
 	if t := r.Type; findings == nil && t != nil && t.Custom() && !t.Inferred && !t.HasStatus() && unservedWrite.MatchString(e.Text) {
 		return one(statusNotServed(p, r))

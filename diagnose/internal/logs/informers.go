@@ -32,7 +32,7 @@ func goKind(goType string) string { return goType[strings.LastIndexByte(goType, 
 // undecodable looks for the object that keeps its whole kind from being listed.
 func undecodable(ctx context.Context, p *analysis.Pass, c *logscan.Clue) analysis.Finding {
 	kind := goKind(c.TypeKind)
-	_, cause, _ := strings.Cut(c.Text, "failed to list "+c.TypeKind+": ")
+	_, cause, _ := strings.Cut(c.Text, "ailed to list "+c.TypeKind+": ") // The first letter may be a capital.
 	f := analysis.Finding{
 		Rule: analysis.InformerStuck, Place: analysis.Place{Object: analysis.Object{Kind: kind}}, Key: kind, Basis: analysis.Logged,
 		Summary: "the controller cannot list " + kind, Message: "one object does not fit its Go type: " + text.Quote(cmp.Or(cause, c.Text)),

@@ -79,14 +79,14 @@ type repeat struct {
 	Line
 }
 
-// Repeated returns a message that the controller keeps logging about the object, or the zero Line.
-func (h *History) Repeated() Line {
+// Repeats returns the messages that the controller keeps logging about the object, the latest first.
+func (h *History) Repeats() (all []Line) {
 	for _, r := range h.recent {
 		if r.Count >= 3 && !routine.MatchString(r.Text) && (r.hash != h.opener || !strings.HasPrefix(strings.ToLower(r.Text), "reconcil")) {
-			return r.Line
+			all = append(all, r.Line)
 		}
 	}
-	return Line{}
+	return all
 }
 
 // Named returns the histories of the objects of a name.

@@ -68,8 +68,8 @@ func TestFailuresAndLoops(t *testing.T) {
 		{strings.Repeat(".", 30), time.Millisecond, 0, 30, 0},
 	} {
 		h := scan(t, reconciles(c.outcomes, c.every)).Histories[0]
-		if h.Failure.Count != c.failures || h.Failure.Retries != c.retries || h.Loop.Count != c.loop || h.Repeated().Text != "waiting for 2 Pods" {
-			t.Errorf("%+v: %+v %+v %+v", c, h.Failure, h.Loop, h.Repeated())
+		if h.Failure.Count != c.failures || h.Failure.Retries != c.retries || h.Loop.Count != c.loop || h.Repeats()[0].Text != "waiting for 2 Pods" {
+			t.Errorf("%+v: %+v %+v %+v", c, h.Failure, h.Loop, h.Repeats())
 		}
 	}
 }

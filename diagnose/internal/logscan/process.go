@@ -28,14 +28,14 @@ type Process struct {
 	// Unknown is the last of the errors that gave no Clue and name no object, and counts them all.
 	Unknown Line
 	// Persistent is the last error in which no name was seen at all, and counts its repeats.
-	Persistent Line
+	Persistent Failure
 	// Scope has the lines of its start that say which namespaces it watches.
 	Scope []string
 	// End has the number and the time of the last line.
 	End Line
 
 	inStack bool // the frame that panicked is still to come
-	repeats [64]int
+	repeats [64]Failure
 }
 
 // Dropped is the API server's warning about an unknown field. Kind is that of the controller that wrote it, if the log says.
@@ -118,9 +118,12 @@ func (p *Process) add(e *entry, at Line) {
 
 // persist counts an error. Messages may share a counter, which only makes a rare one seem less rare.
 func (p *Process) persist(e *entry, at Line) {
-	count := &p.repeats[(hashWords(e.message)^hashWords(e.err))%uint64(len(p.repeats))]
-	*count++
-	p.Persistent, p.Persistent.Count = at, *count
+	f := &p.repeats[(hashWords(e.message)^hashWords(e.err))%uint64(len(p.repeats))]
+	if at.Count = f.Count + 1; f.Count > 0 {
+		f.Pause = max(at.Time.Sub(f.Time), f.Pause/2)
+	}
+	f.Line = at
+	p.Persistent = *f
 }
 
 func (p *Process) controller(e *entry, at Line) *Controller {

@@ -202,7 +202,7 @@ func (c *cursor) take() {
 		}
 		if c.Error, c.traced = at, append(c.traced, &c.Error); h == nil {
 			c.persist(e, at)
-			c.traced = append(c.traced, &c.Persistent)
+			c.traced = append(c.traced, &c.Persistent.Line)
 		}
 	}
 }

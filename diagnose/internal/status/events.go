@@ -78,12 +78,22 @@ func Lives(ctx context.Context, p *analysis.Pass, o *object.Object, since time.T
 	return uids.Len()
 }
 
+const invalidNamespace = "OwnerRefInvalidNamespace"
+
+// LosesDependents reports whether the garbage collector has seen a reference to o from another namespace.
+func LosesDependents(ctx context.Context, p *analysis.Pass, o *object.Object) bool {
+	events, _, _ := analysis.ListAs[object.Event](ctx, p.Read, analysis.Optional, source.Selection{Type: p.Read.Type(kinds.Event), Fields: "reason=" + invalidNamespace})
+	return slices.ContainsFunc(events, func(e analysis.Item[object.Event]) bool {
+		return e.View.Reason == invalidNamespace && strings.Contains(e.View.Message, "uid: "+string(o.UID)+"]")
+	})
+}
+
 func eventsOf(ctx context.Context, p *analysis.Pass, o *object.Object, typ string) (events []Event, err error) {
 	items, err := eventsNamed(ctx, p, o, typ)
 	for _, item := range items {
 		v := item.View
 		// The garbage collector's Event has rules of its own, and a retry clears a conflict.
-		if cmp.Or(v.InvolvedObject.UID, o.UID) != o.UID || v.Reason == "OwnerRefInvalidNamespace" || strings.Contains(v.Message, "the object has been modified") {
+		if cmp.Or(v.InvolvedObject.UID, o.UID) != o.UID || v.Reason == invalidNamespace || strings.Contains(v.Message, "the object has been modified") {
 			continue
 		}
 		e := Event{Complaint{Text: v.Message, Where: "the " + text.Clip(v.Reason) + " Event", Time: v.Last.Time, Count: max(v.Count, 1)}, v.Reason, cmp.Or(v.Reporter, v.Source.Component)}

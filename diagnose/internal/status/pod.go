@@ -3,8 +3,10 @@ package status
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -36,6 +38,24 @@ func PodTrouble(pod analysis.Item[object.Pod], keep func(container string) bool)
 		return strings.TrimSuffix("has failed: "+text.Clip(s.Reason), ": ")
 	}
 	return ""
+}
+
+var sidecarName = regexp.MustCompile(`proxy|sidecar|^istio|^linkerd|^vault-agent|^fluent`)
+
+// IsSidecar goes by the names of well-known ones.
+func IsSidecar(container string) bool { return sidecarName.MatchString(container) }
+
+// Sidecar returns the name of a sidecar that runs although all other containers succeeded before a time, or "".
+func Sidecar(pod object.Pod, before time.Time) (name string) {
+	done := false
+	for _, c := range pod.Status.Containers {
+		if ended := c.State.Terminated; ended != nil && ended.ExitCode == 0 && !ended.FinishedAt.After(before) {
+			done = true
+		} else if name = text.Clip(c.Name); c.State.Running == nil || !IsSidecar(c.Name) {
+			return ""
+		}
+	}
+	return map[bool]string{true: name}[done]
 }
 
 // Ending says how a container last ended, to follow other words.

@@ -211,6 +211,8 @@ func (s *Status) readFields(parent string, fields map[string]string) {
 			if s.Readiness == "" && parent == "/status" && value != "" {
 				s.Ready, s.Readiness = goodPhase.MatchString(value), text.Clip(name+" "+value)
 			}
+		case parent == "/status" && (name == "ready" || name == "isReady") && value == "false" && s.Readiness == "":
+			s.Complaints = append(s.Complaints, Complaint{Text: name + ": false", Where: "status." + name, Time: s.Written, Waits: true, Phase: true})
 		case !strings.ContainsFunc(value, unicode.IsLetter) || slices.Contains([]string{"false", "true", "none", "null", "<nil>"}, strings.ToLower(value)):
 		case errorField.MatchString(name), errorField.MatchString(path.Base(parent)) && (name == "message" || name == "0"):
 			complain(name, value)

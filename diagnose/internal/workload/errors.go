@@ -84,7 +84,7 @@ func (log *Log) Stands(h *logscan.History, s *status.Status, troubled bool) bool
 	f := h.Failure
 	// A retry that has only just begun may yet fail.
 	retried := f.Retries > 1 || f.Retries == 1 && (!troubled || f.Count == 1 || log.Now.Sub(h.Last) > 3*time.Second)
-	repeats := log.Now.Sub(f.Time) <= max(10*time.Second, 3*f.Pause) // Each pause is twice the last.
+	repeats := log.repeats(f)
 	switch {
 	case f.Count == 0 || retried:
 		return false
@@ -93,7 +93,15 @@ func (log *Log) Stands(h *logscan.History, s *status.Status, troubled bool) bool
 	case s != nil && f.Dated() && s.Written.After(f.Time) && (!troubled || !repeats):
 		return false
 	}
+	if s != nil && s.Empty { // Nothing says that it is well.
+		return troubled || !f.Soft && f.Count >= 2 && repeats
+	}
 	return troubled || !f.Soft && !h.Loose && f.Count >= 3 && repeats
+}
+
+// repeats reports whether the next retry is not overdue. Each pause is twice the last.
+func (log *Log) repeats(f logscan.Failure) bool {
+	return log.Now.Sub(f.Time) <= max(10*time.Second, 3*f.Pause)
 }
 
 // Errors returns those of an object that have not cleared, the latest first: from logs, its status and its Events.

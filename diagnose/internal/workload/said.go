@@ -28,13 +28,32 @@ func isSince(line logscan.Line, since time.Time) bool {
 // Repeated returns a message that the controller keeps logging about o, or "".
 func (logs *Logs) Repeated(p *analysis.Pass, o *object.Object, since time.Time) string {
 	for _, h := range logs.about(p, o) {
-		if said := h.Repeated(); isSince(said, since) {
+		if said := cmp.Or(h.Repeats()...); isSince(said, since) {
 			return said.Text
 		} else if f := h.Failure; f.Soft && f.Count >= 3 && f.Retries < 2 && isSince(f.Line, since) {
 			return f.Text
 		}
 	}
 	return ""
+}
+
+var (
+	waitWords     = regexp.MustCompile(`(?i)\bwait|not (yet )?(ready|available|complete|running)`)
+	intendedWaits = regexp.MustCompile(`(?i)next|schedul|event|interval|chang|trigger|approv|manual`)
+)
+
+// Awaited returns a message with which the controller still says that it waits for something, on behalf of o.
+func (logs *Logs) Awaited(p *analysis.Pass, o *object.Object) (e Evidence) {
+	for _, log := range logs.Current {
+		for _, h := range log.About(p, o) {
+			for _, said := range h.Repeats() {
+				if !h.Loose && waitWords.MatchString(said.Text) && !intendedWaits.MatchString(said.Text) && log.Now.Sub(said.Time) < 2*time.Minute && h.Last.Sub(said.Time) < time.Second {
+					return log.Cite(said)
+				}
+			}
+		}
+	}
+	return e
 }
 
 // Skipped returns the line with which the controller last chose not to reconcile o, if that is its last word.
@@ -72,9 +91,8 @@ func (logs *Logs) Unattributed(since time.Time) (e Evidence) {
 // Persistent returns an error that the controller keeps logging, and in which no object's name was seen. logs may be nil.
 func (logs *Logs) Persistent() (e Evidence) {
 	for _, log := range cmp.Or(logs, &Logs{}).Current {
-		// The longest pause between retries is 17 minutes.
-		if line := log.Persistent; line.Count >= 3 && log.Now.Sub(line.Time) < 17*time.Minute {
-			return log.Cite(line)
+		if f := log.Persistent; f.Count >= 3 && log.repeats(f) {
+			return log.Cite(f.Line)
 		}
 	}
 	return e

@@ -81,7 +81,9 @@ func (p *page) statuses(r *diagnose.Report) {
 		}) {
 			continue
 		}
-		if slices.ContainsFunc(r.Controllers, func(other diagnose.ControllerStatus) bool { return other.For != c.For && other.Workload != c.Workload }) ||
+		if slices.ContainsFunc(r.Controllers, func(other diagnose.ControllerStatus) bool {
+			return other.For != c.For && (other.Workload != c.Workload || c.Workload.Name == "")
+		}) ||
 			len(r.Controllers) == 1 && r.Targets[0].Kind != c.For.Kind {
 			of = "(for " + c.For.Kind + ")"
 		}

@@ -16,6 +16,7 @@ type Pod struct {
 	Status struct {
 		Phase          corev1.PodPhase   `json:"phase"`
 		Reason         string            `json:"reason"`
+		Message        string            `json:"message"`
 		Containers     []ContainerStatus `json:"containerStatuses"`
 		InitContainers []ContainerStatus `json:"initContainerStatuses"`
 	} `json:"status"`

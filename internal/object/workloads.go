@@ -10,6 +10,9 @@ import (
 type Workload struct {
 	Spec struct {
 		Replicas *int `json:"replicas"`
+		Strategy struct {
+			Type string `json:"type"`
+		} `json:"updateStrategy"`
 		Template struct {
 			Metadata struct {
 				Annotations struct {
@@ -23,9 +26,11 @@ type Workload struct {
 		} `json:"template"`
 	} `json:"spec"`
 	Status struct {
-		ObservedGeneration int64 `json:"observedGeneration"`
-		Replicas           int   `json:"replicas"`
-		ReadyReplicas      int   `json:"readyReplicas"`
+		ObservedGeneration int64  `json:"observedGeneration"`
+		Replicas           int    `json:"replicas"`
+		ReadyReplicas      int    `json:"readyReplicas"`
+		UpdatedReplicas    int    `json:"updatedReplicas"`
+		UpdateRevision     string `json:"updateRevision"`
 	} `json:"status"`
 }
 

@@ -79,6 +79,33 @@ func TestAdviceFitsWhatKubernetesDoes(t *testing.T) {
 		says("pvc/unserved", "the provisioner disk.example.com is installed")
 	})
 
+	t.Run("a StatefulSet whose template was corrected", func(t *testing.T) {
+		ns := c.Namespace(t, "rollback")
+		stop := c.StartControllers(t, "statefulset")
+		defer stop()
+		c.Create(t, lab.With(lab.New("apps/v1", "StatefulSet", ns, "db"), `spec: {selector: {matchLabels: {app: db}},
+  template: {metadata: {labels: {app: db}}, spec: {containers: [{name: manager, image: example.com/typo}]}}}`))
+		await := func(command, want string) {
+			t.Helper()
+			lab.Eventually(t, func() error {
+				if got := c.Sh(t, command); !strings.Contains(got, want) {
+					return fmt.Errorf("no %q in %s", want, got)
+				}
+				return nil
+			})
+		}
+		const images = "kubectl get pods -n rollback -o jsonpath={.items[*].spec.containers[*].image}"
+		await(images, "typo")
+		c.SetContainer(t, lab.New("v1", "Pod", ns, "db-0"), 0, `{"waiting":{"reason":"ImagePullBackOff"}}`)
+		c.Sh(t, `kubectl patch pod/db-0 -n rollback --subresource=status -p '{"status":{"conditions":[{"type":"Ready","status":"False"}]}}'`)
+		c.Sh(t, "kubectl set image statefulset/db manager=example.com/app -n rollback")
+		await("kubectl get statefulset/db -n rollback -o jsonpath={.status.observedGeneration}", "2")
+		f := c.Report(t, "diagnose statefulset/db -n rollback").Expect(t, 0, "dependent-unhealthy Pod/db-0 (warning)").Findings[0]
+		lab.Says(t, f.Message+c.Sh(t, images), "has a newer template", "typo")
+		c.Sh(t, f.Remedies[1].Command)
+		await(images, "example.com/app")
+	})
+
 	t.Run("an autoscaler and another writer", func(t *testing.T) {
 		ns := c.Namespace(t, "scaled")
 		web := c.Create(t, lab.With(lab.New("apps/v1", "Deployment", ns, "web"), `spec: {replicas: 1, selector: {matchLabels: {app: web}},

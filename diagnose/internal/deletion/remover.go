@@ -96,7 +96,7 @@ func askRemover(ctx context.Context, p *analysis.Pass, f analysis.Finding, n *gr
 		f.Remedies[0] = analysis.Advice("watch the namespace", "Make the controller watch the namespace until the object is deleted.")
 	case c != nil && !c.Guess && len(logs.Current) > 0:
 		f.Remedies[0] = c.Restart("Restart the controller, so that it reconciles the object again.")
-		f = withoutError(ctx, p, f, n, c, logs, finalizer)
+		f = withoutError(ctx, p, f, n, c, logs, finalizer, t.Group)
 	case c != nil && !c.Guess:
 		f.Message = fmt.Sprintf("%s has not been removed. %s should remove it", held, c.Located())
 	case c != nil && c.State(ctx, p).Problem != "":
@@ -128,7 +128,7 @@ func inTerminatingNamespace(ctx context.Context, p *analysis.Pass, o *object.Obj
 var namedAfterOperator = regexp.MustCompile(`/([a-z0-9-]+-operator)$`)
 
 // withoutError returns f with what shows of a controller that runs, logs no error about n, and keeps its finalizer.
-func withoutError(ctx context.Context, p *analysis.Pass, f analysis.Finding, n *graph.Node, c *workload.Candidate, logs *workload.Logs, finalizer string) analysis.Finding {
+func withoutError(ctx context.Context, p *analysis.Pass, f analysis.Finding, n *graph.Node, c *workload.Candidate, logs *workload.Logs, finalizer, group string) analysis.Finding {
 	since, held := time.Unix(n.Deleted, 0), "the finalizer "+text.Clip(finalizer)
 	var awaited, living []*graph.Node
 	for _, e := range n.SortedDependents() {
@@ -141,13 +141,20 @@ func withoutError(ctx context.Context, p *analysis.Pass, f analysis.Finding, n *
 	repeated, skipped, seen := logs.Repeated(p, n.Object, since), logs.Skipped(p, n.Object, since), logs.Mentions(p, n.Object, since)
 	other := namedAfterOperator.FindStringSubmatch(finalizer)
 	f.Message = fmt.Sprintf("%s has not removed %s", c.Located(), held)
-	switch {
+	switch users := usersOf(ctx, p, n, finalizer, group); {
 	case awaited != nil:
 		f.Message = fmt.Sprintf("its controller probably waits for %s, whose deletion has not finished either. Until then, %s keeps %s", text.Names(awaited, 3), c.Located(), held)
 		f.Remedies[0] = analysis.Advice("fix the dependent", fmt.Sprintf("First end the wait of %s.", awaited[0]))
 	case skipped.Text != "":
 		f.Message += ", because it skips the object. It logs " + text.Quote(skipped.Text)
 		f.Remedies[0] = analysis.Advice("change that setting", "Change the field, label or class that the message is about, so that the controller cleans up.")
+	case len(users) > 0:
+		f.Message = fmt.Sprintf("its controller probably waits for the objects that still name this one: %s. %s", text.List(users, 3), f.Message)
+		if repeated != "" {
+			f.Message += ". It keeps logging " + text.Quote(repeated)
+		}
+		f.Remedies[0] = analysis.Remedy{Title: "release it", Risk: analysis.Deletes,
+			Summary: "Run diagnose on those objects. Let them finish, or make them name another. If you DELETE them instead, what they stand for may be deleted too."}
 	case repeated != "":
 		f.Message += ", and keeps logging " + text.Quote(repeated)
 		f.Remedies[0] = analysis.Advice("end that wait", "If that message says what it waits for, look at that.")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -60,6 +61,36 @@ func checkDependents(ctx context.Context, p *analysis.Pass, below []*graph.Node)
 	return unhealthy
 }
 
+// checkLabelled reports the Pods of a failing object whose operator ties them to it by a label, with no owner reference.
+func (e *exam) checkLabelled(ctx context.Context) (findings []analysis.Finding) {
+	const most = 20
+	if !e.symptom() || len(e.unhealthy) > 0 {
+		return nil
+	}
+	var nodes []*graph.Node
+	for n := range e.Graph.Loaded() {
+		if (n.Type.GroupKind == kinds.Pod || n.Type.GroupKind == kinds.StatefulSet) && n.Namespace == e.node.Namespace && strings.Contains("-"+n.Name+"-", "-"+e.node.Name+"-") &&
+			!n.InScope() && !n.Terminating() && len(nodes) < most {
+			nodes = append(nodes, n)
+		}
+	}
+	slices.SortFunc(nodes, graph.Compare)
+	for i, s := range readAll(ctx, e.Pass, nodes) {
+		if s == nil {
+			continue
+		}
+		marks := s.Marks()
+		keys := slices.Sorted(maps.Keys(marks))
+		if at := slices.IndexFunc(keys, func(key string) bool { return marks[key] == e.node.Name }); at >= 0 {
+			for _, f := range checkBuiltin(ctx, e.Pass, nodes[i], s) {
+				f.Message = fmt.Sprintf("%s. It probably belongs to %s, because it has the label %s=%s", strings.TrimSuffix(f.Message, "."), e.node, text.Clip(keys[at]), text.Clip(e.node.Name))
+				findings = append(findings, f.AtMost(analysis.Warning))
+			}
+		}
+	}
+	return findings
+}
+
 func isWorkload(t *kinds.Type) bool {
 	return t.Group == "apps" && t.Kind != "ControllerRevision" || t.Group == "batch" && t.Kind == "Job"
 }
@@ -95,6 +126,7 @@ func checkBuiltin(ctx context.Context, p *analysis.Pass, n *graph.Node, s *statu
 	if advice := status.Advise(trouble); advice.Remedies != nil {
 		f = advice.On(f)
 	}
+	f = outdated(ctx, p, f, n, s)
 	for _, owner := range controllersOf([]*graph.Node{n}) {
 		if said := lastWords(ctx, p, owner); said != "" {
 			f.Message += ". " + said

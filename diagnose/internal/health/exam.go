@@ -124,7 +124,7 @@ func (e *exam) examine(ctx context.Context) []analysis.Finding {
 		if findings = e.withInputs(ctx, findings); findings == nil {
 			findings = e.quietFaults(ctx)
 		}
-		findings = slices.Concat(findings, e.checkWatches(), e.checkRewrites(ctx), e.checkCopies(ctx), e.checkDropped())
+		findings = slices.Concat(findings, e.missingInputs(ctx, findings), e.checkLabelled(ctx), e.checkWatches(), e.checkRewrites(ctx), e.checkCopies(ctx), e.checkDropped())
 		e.noteChangedInputs(ctx)
 	}
 	return findings

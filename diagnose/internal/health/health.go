@@ -34,7 +34,7 @@ func run(ctx context.Context, p *analysis.Pass) error {
 	below := dependentsOf(p.Graph, p.Graph.Targets)
 	unhealthy := checkDependents(ctx, p, below)
 	checkAutoscalers(ctx, p, slices.Concat(p.Graph.Targets, below))
-	checkRecreations(ctx, p, slices.Concat(p.Graph.Targets, below))
+	checkRecreations(ctx, p, slices.DeleteFunc(slices.Concat(p.Graph.Targets, below), func(n *graph.Node) bool { return unhealthy[n] }))
 	// Dependents come first, because one that fails explains an owner that waits for it.
 	var nodes []*graph.Node
 	above := controllersOf(p.Graph.Targets)

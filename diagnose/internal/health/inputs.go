@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,87 +22,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
-// This file looks at the objects that a spec names.
-
-// input is an object that a field of the spec names.
-type input struct {
-	source.Key
-	field string
-}
-
-var referenceSuffix = regexp.MustCompile(`(Ref|Reference|Name)s?$`)
-
-// inputs goes by the API conventions: a field xRef, xName or x.name names an object of kind X, unless a field beside it gives the kind.
-func (e *exam) inputs() (all []input) {
-	const most = 10
-	fields := slices.Collect(e.status.Fields("spec"))
-	beside := func(f object.Field, name string) string {
-		if i := slices.IndexFunc(fields, func(other object.Field) bool { return other.Parent == f.Parent && other.Name == name }); i >= 0 && f.Name == "name" {
-			return fields[i].Value
-		}
-		return ""
-	}
-	for _, f := range fields {
-		word := f.Name
-		if f.Name == "name" {
-			word = path.Base(strings.TrimRight(f.Parent, "/0123456789"))
-		} else if !referenceSuffix.MatchString(word) {
-			continue
-		}
-		if f.Kind != '"' || f.Value == "" || len(all) == most || outputField.MatchString(f.Path()) || beside(f, "optional") == "true" {
-			continue
-		}
-		if t := e.kindNamed(beside(f, "kind"), strings.ToLower(referenceSuffix.ReplaceAllString(word, ""))); t != nil {
-			in := input{source.Key{Type: t, Name: f.Value}, text.Clip(f.Path())}
-			if t.Namespaced {
-				in.Namespace = cmp.Or(beside(f, "namespace"), e.node.Namespace)
-			}
-			if t.Namespaced == (in.Namespace != "") && !slices.ContainsFunc(all, func(other input) bool { return other.Key == in.Key }) {
-				all = append(all, in)
-			}
-		}
-	}
-	return append(all, e.namesakes(slices.AppendSeq(fields, e.status.Fields("status")), all)...)
-}
-
-// namesakes returns the objects of the same API group and namespace whose name is the value of a field, whatever that is called.
-func (e *exam) namesakes(fields []object.Field, known []input) (all []input) {
-	const most = 5
-	byName := map[string][]*graph.Node{}
-	for n := range e.Graph.Loaded() {
-		if n.Type.Group == e.node.Type.Group && n.Type != e.node.Type && n.Namespace == e.node.Namespace && n.Name != e.node.Name && n.Stored() {
-			byName[n.Name] = append(byName[n.Name], n)
-		}
-	}
-	for _, f := range fields {
-		if named := byName[f.Value]; len(named) == 1 && len(all) < most && strings.ContainsAny(f.Value, "-.") {
-			if key := source.KeyOf(named[0].Object); !named[0].InScope() && !slices.ContainsFunc(known, func(in input) bool { return in.Key == key }) {
-				all = append(all, input{key, text.Clip(f.Path())})
-			}
-			delete(byName, f.Value)
-		}
-	}
-	return all
-}
-
-// kindNamed returns the one type that a reference can mean, or nil. Without a kind, that is a Secret, a ConfigMap or one of the same operator.
-func (e *exam) kindNamed(kind, word string) *kinds.Type {
-	_, domain, _ := strings.Cut(e.node.Type.Group, ".")
-	var fits []*kinds.Type
-	for _, t := range e.Graph.Catalog.Types {
-		lower := strings.ToLower(t.Kind)
-		related := t.Group == e.node.Type.Group || strings.Count(domain, ".") > 0 && domain != "k8s.io" && strings.HasSuffix(t.Group, "."+domain)
-		data := t.GroupKind == kinds.Secret || t.GroupKind == kinds.ConfigMap
-		if kind != "" && t.Kind == kind && (t.Custom() || data) ||
-			kind == "" && (related && t != e.node.Type && len(word) > 3 && strings.HasSuffix(lower, word) || data && strings.HasSuffix(strings.TrimSuffix(word, "key"), lower)) {
-			fits = append(fits, t)
-		}
-	}
-	if len(fits) != 1 {
-		return nil
-	}
-	return fits[0]
-}
+// This file says what is wrong with the objects that a spec names.
 
 // withInputs completes a finding that says only that the object waits or fails, with what is wrong with the objects that it names.
 func (e *exam) withInputs(ctx context.Context, findings []analysis.Finding) []analysis.Finding {
@@ -118,9 +37,9 @@ func (e *exam) withInputs(ctx context.Context, findings []analysis.Finding) []an
 			depth = object.Summary
 		}
 		o, err := e.Read.Get(ctx, analysis.Optional, in.Key, depth)
-		if errors.Is(err, source.ErrAbsent) && !e.status.Fails() && f.Count == 0 && f.Basis == "" {
-			f.Message += ". " + name + " does not exist"
-			f.Remedies = slices.Insert(f.Remedies, 0, analysis.Advice("create what it needs", fmt.Sprintf("If the controller waits for it, create it, or correct %s.", in.field)))
+		if errors.Is(err, source.ErrAbsent) && !in.output && !e.status.Fails() && f.Count == 0 && f.Basis == "" {
+			f.Message += ". " + in.absent()
+			f.Remedies = slices.Insert(f.Remedies, 0, in.create())
 			return []analysis.Finding{f}
 		} else if err != nil {
 			continue
@@ -150,6 +69,36 @@ func (e *exam) withInputs(ctx context.Context, findings []analysis.Finding) []an
 		}
 	}
 	return findings
+}
+
+// missingInputs names the inputs that do not exist, unless a finding does. A reference may be optional, so
+// that is a finding only where the controller has made nothing of the object.
+func (e *exam) missingInputs(ctx context.Context, findings []analysis.Finding) []analysis.Finding {
+	for _, in := range e.inputs() {
+		_, err := e.Read.Get(ctx, analysis.Optional, in.Key, object.Metadata)
+		if !errors.Is(err, source.ErrAbsent) || in.output && e.symptom() || slices.ContainsFunc(findings, func(f analysis.Finding) bool {
+			return strings.Contains(f.Message, in.Type.Kind+"/"+in.Name)
+		}) {
+			continue
+		}
+		said := in.absent()
+		if findings == nil && in.Type.Custom() && e.status.Empty && !e.node.HasDependents() && e.Now.Sub(e.status.Edited) >= e.StuckAfter {
+			return []analysis.Finding{{
+				Rule: analysis.NotReconciled, Severity: analysis.Warning, Basis: analysis.Inferred, Place: analysis.At(e.node.Object), Key: logs.Key(analysis.ObjectOf(e.node.Object)),
+				Summary: e.node.String() + " has no status and no dependents", Message: said, Remedies: []analysis.Remedy{in.create()},
+			}}
+		}
+		e.Facts.Note("%s.", said)
+	}
+	return nil
+}
+
+func (in input) absent() string {
+	return strings.TrimSuffix(fmt.Sprintf("%s/%s, which %s names, does not exist in namespace %s", in.Type.Kind, text.Clip(in.Name), in.field, text.Clip(in.Namespace)), " in namespace ")
+}
+
+func (in input) create() analysis.Remedy {
+	return analysis.Advice("create what it needs", fmt.Sprintf("If the controller waits for it, create it, or correct %s.", in.field))
 }
 
 var absence = regexp.MustCompile(`(?i)not ?found|does not exist|missing`)

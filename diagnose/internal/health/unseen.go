@@ -24,7 +24,10 @@ func (e *exam) quietFaults(ctx context.Context) []analysis.Finding {
 		}
 		return blockers
 	}
-	if findings := slices.Concat(e.unnoticed(ctx), e.checkLoggedWrites(ctx)); findings != nil || len(e.unhealthy) > 0 {
+	if len(e.unhealthy) > 0 {
+		return nil
+	}
+	if findings := slices.Concat(e.unnoticed(ctx), e.checkLoggedWrites(ctx)); findings != nil {
 		return findings
 	}
 	if findings := e.failingInputs(ctx); findings != nil {

@@ -129,6 +129,9 @@ func (e *exam) withLastWords(ctx context.Context, f analysis.Finding) analysis.F
 	if e.status.Fails() {
 		return f
 	}
+	if said := e.heldBack(ctx); said != "" {
+		f.Message += ". " + said
+	}
 	if events := status.Normals(ctx, e.Pass, e.status.Object); len(events) > 0 && !strings.Contains(f.Message, events[0].Text) {
 		f.Message += ". Its last Event says " + text.Quote(events[0].Text)
 	}

@@ -127,7 +127,7 @@ func (r Reconciled) cacheFiltered(existing *object.Object) analysis.Finding {
 func (r Reconciled) failing(ctx context.Context, p *analysis.Pass, errs []workload.Evidence) analysis.Finding {
 	e, name := errs[0], r.name()
 	for _, other := range errs[1:] {
-		if other.Where != "" && !strings.Contains(e.Where, other.Where) && (strings.Contains(e.Text, other.Text) || strings.Contains(other.Text, e.Text)) {
+		if other.Where != "" && !strings.Contains(e.Where, other.Where) && sameError(e.Text, other.Text) {
 			e.Where, e.Count = strings.TrimPrefix(e.Where+"; "+other.Where, "; "), max(e.Count, other.Count)
 		}
 	}
@@ -140,9 +140,7 @@ func (r Reconciled) failing(ctx context.Context, p *analysis.Pass, errs []worklo
 	}
 	quoted := []string{e.Text}
 	for _, other := range errs[1:] {
-		if len(quoted) < 3 && !slices.ContainsFunc(quoted, func(said string) bool {
-			return strings.Contains(said, other.Text) || strings.Contains(other.Text, said)
-		}) {
+		if len(quoted) < 3 && !slices.ContainsFunc(quoted, func(said string) bool { return sameError(said, other.Text) }) {
 			f.Message += fmt.Sprintf(". Also, %s has %s", cmp.Or(other.Where, "the log"), text.Quote(other.Text))
 			quoted = append(quoted, other.Text)
 		}
@@ -167,6 +165,12 @@ func (r Reconciled) failing(ctx context.Context, p *analysis.Pass, errs []worklo
 		}
 	}
 	return f
+}
+
+// sameError reports whether two messages wrap one error. Each caller puts its own words in front.
+func sameError(a, b string) bool {
+	end := func(s string) string { return s[max(len(s)-45, 0):] }
+	return strings.Contains(a, end(b)) || strings.Contains(b, end(a))
 }
 
 func (r Reconciled) name() string {

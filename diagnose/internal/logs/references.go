@@ -49,7 +49,7 @@ func notFound(ctx context.Context, p *analysis.Pass, c *logscan.Clue) []analysis
 	place, t := named(p, c.Resource, "", c.Name)
 	if t == nil {
 		p.Unchecked(analysis.RequestWrongNamespace, fmt.Sprintf("whether %s/%s is the wrong key for %s %q", c.Namespace, c.Name, c.Resource, c.Name),
-			errors.New("it is, if that kind is cluster-scoped and the object exists. Run this with the cluster, or add the CRD and the object with -f"))
+			errors.New("it is, if that kind is cluster-scoped and the object exists. If the object was deleted, Reconcile should return client.IgnoreNotFound(err). Run this with the cluster, or add the CRD and the object with -f"))
 	}
 	if t == nil || c.Reconciled.Kind != "" && c.Reconciled.Kind != t.Kind {
 		return nil

@@ -158,6 +158,12 @@ func (e *entry) value(key []byte, at int) int {
 	for end < len(text) && strings.IndexByte(" \t,})[", text[end]) < 0 {
 		end++
 	}
+	if rest, found := bytes.CutPrefix(text[end:], []byte(" for object ")); found && string(key) == "error" { // kube-rs
+		ref, rest, _ := bytes.Cut(rest, []byte(" "))
+		_, e.err, _ = bytes.Cut(bytes.TrimSuffix(rest, []byte("]")), []byte("error.sources=["))
+		e.setObjectRef(ref)
+		return len(text)
+	}
 	if rest := text[end:]; (string(key) == "err" || string(key) == "error") && (bytes.HasPrefix(rest, []byte(" {")) || bytes.IndexByte(text[at:end], '(') > 0) {
 		end = len(text) // Rust writes a nested error with no quotes.
 	}

@@ -35,7 +35,13 @@ func PodTrouble(pod analysis.Item[object.Pod], keep func(container string) bool)
 		}
 	}
 	if s.Phase == corev1.PodFailed {
-		return strings.TrimSuffix("has failed: "+text.Clip(s.Reason), ": ")
+		said := strings.TrimSuffix(strings.TrimSuffix("has failed: "+text.Clip(s.Reason)+", "+text.Quote(s.Message), ", “”"), ": ")
+		if i := slices.IndexFunc(s.Containers, func(c object.ContainerStatus) bool {
+			return c.State.Terminated != nil && c.State.Terminated.ExitCode != 0
+		}); i >= 0 {
+			said += ". Container " + text.Clip(s.Containers[i].Name) + strings.TrimPrefix(Ending(s.Containers[i].State.Terminated), ", and last")
+		}
+		return said
 	}
 	return ""
 }
@@ -66,5 +72,11 @@ func Ending(ended *corev1.ContainerStateTerminated) string {
 	case ended.Reason == "OOMKilled":
 		return ", and last ran out of memory (OOMKilled)"
 	}
-	return fmt.Sprintf(", and last ended with exit code %d", ended.ExitCode)
+	said := fmt.Sprintf(", and last ended with exit code %d", ended.ExitCode)
+	if ended.Message != "" {
+		return said + " and the message " + text.Quote(ended.Message)
+	} else if ended.ExitCode == 127 {
+		return said + ", which a shell gives for a command that it does not find"
+	}
+	return said
 }

@@ -90,6 +90,10 @@ func (log *Log) Stands(h *logscan.History, s *status.Status, troubled bool) bool
 		return false
 	case s != nil && f.Dated() && f.Time.Unix() < max(s.Created, s.Deleted):
 		return false
+	case s != nil && f.Dated() && !repeats && f.Time.Before(s.Edited) && slices.ContainsFunc(log.Named(h.Name), func(same *logscan.History) bool {
+		return same.Namespace == h.Namespace && same.Kind == h.Kind && !same.Last.Before(s.Edited)
+	}): // It has seen a later edit, and logged no error.
+		return false
 	case s != nil && f.Dated() && s.Written.After(f.Time) && (!troubled || !repeats):
 		return false
 	}

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -104,6 +105,30 @@ func TestAdviceFitsWhatKubernetesDoes(t *testing.T) {
 		lab.Says(t, f.Message+c.Sh(t, images), "has a newer template", "typo")
 		c.Sh(t, f.Remedies[1].Command)
 		await(images, "example.com/app")
+	})
+
+	t.Run("a Deployment that is scaled up and down", func(t *testing.T) {
+		ns := c.Namespace(t, "flapping")
+		stop := c.StartControllers(t, "deployment")
+		defer stop()
+		web := c.Create(t, lab.With(lab.New("apps/v1", "Deployment", ns, "web"), `spec: {selector: {matchLabels: {app: web}},
+  template: {metadata: {labels: {app: web}}, spec: {containers: [{name: main, image: example.com/app}]}}}`))
+		for turn := range 22 {
+			lab.Check(t, c.Client.Patch(t.Context(), web, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, turn%2))))
+			lab.Eventually(t, func() error {
+				_, now := c.State(t, web)
+				if observed, _, _ := unstructured.NestedInt64(now.Object, "status", "observedGeneration"); observed != now.GetGeneration() {
+					return fmt.Errorf("it has observed %d", observed)
+				}
+				return nil
+			})
+		}
+		lab.Eventually(t, func() error {
+			if findings := fmt.Sprint(c.Report(t, "diagnose deploy/web -n flapping").Findings); !strings.Contains(findings, "it was scaled down") {
+				return errors.New(findings)
+			}
+			return nil
+		})
 	})
 
 	t.Run("an autoscaler and another writer", func(t *testing.T) {

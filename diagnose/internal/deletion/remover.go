@@ -125,20 +125,28 @@ func inTerminatingNamespace(ctx context.Context, p *analysis.Pass, o *object.Obj
 	return err == nil && namespace.Terminating()
 }
 
-var namedAfterOperator = regexp.MustCompile(`/([a-z0-9-]+-operator)$`)
+var deleteDependents = analysis.Remedy{Title: "delete the dependents", Risk: analysis.Deletes, Summary: "If it waits for them, DELETE those dependents yourself."}
+
+var (
+	namedAfterOperator = regexp.MustCompile(`/([a-z0-9-]+-operator)$`)
+	mentionsPods       = regexp.MustCompile(`(?i)\bpods?\b|deployment|statefulset|replica`)
+)
 
 // withoutError returns f with what shows of a controller that runs, logs no error about n, and keeps its finalizer.
 func withoutError(ctx context.Context, p *analysis.Pass, f analysis.Finding, n *graph.Node, c *workload.Candidate, logs *workload.Logs, finalizer, group string) analysis.Finding {
 	since, held := time.Unix(n.Deleted, 0), "the finalizer "+text.Clip(finalizer)
+	repeated, skipped, seen := logs.Repeated(p, n.Object, since), logs.Skipped(p, n.Object, since), logs.Mentions(p, n.Object, since)
 	var awaited, living []*graph.Node
 	for _, e := range n.SortedDependents() {
 		if e.Dependent.Terminating() && e.Dependent != n {
 			awaited = append(awaited, e.Dependent)
-		} else if e.Dependent.Type.Custom() && e.Dependent != n {
+		} else if t := e.Dependent.Type; (t.Custom() || t.Group == "apps" && mentionsPods.MatchString(repeated)) && e.Dependent != n {
 			living = append(living, e.Dependent)
 		}
 	}
-	repeated, skipped, seen := logs.Repeated(p, n.Object, since), logs.Skipped(p, n.Object, since), logs.Mentions(p, n.Object, since)
+	lost := slices.IndexFunc(n.References(), func(e graph.Edge) bool {
+		return e.State == graph.Missing && e.Controls() && strings.HasPrefix(e.Ref.APIVersion, group+"/")
+	})
 	other := namedAfterOperator.FindStringSubmatch(finalizer)
 	f.Message = fmt.Sprintf("%s has not removed %s", c.Located(), held)
 	switch users := usersOf(ctx, p, n, finalizer, group); {
@@ -158,6 +166,13 @@ func withoutError(ctx context.Context, p *analysis.Pass, f analysis.Finding, n *
 	case repeated != "":
 		f.Message += ", and keeps logging " + text.Quote(repeated)
 		f.Remedies[0] = analysis.Advice("end that wait", "If that message says what it waits for, look at that.")
+		if living != nil {
+			f.Message += fmt.Sprintf(". If it waits for %s, it waits without end: the garbage collector deletes a dependent only after its owner", text.Names(living, 3))
+			f.Remedies = slices.Insert(f.Remedies, 1, deleteDependents)
+		}
+	case lost >= 0:
+		f.Message = fmt.Sprintf("its owner %s no longer exists, and %s probably removes %s only while it reconciles that owner", n.References()[lost].Ref, c.Located(), held)
+		f.Remedies[0] = analysis.Advice("clean up by hand", "Do by hand what the finalizer stands for, before you take the next step. Next time, let the operator delete such objects before you delete their owner.")
 	case !seen && other != nil && !c.IsCalled(other[1]):
 		f.Message = fmt.Sprintf("%s is named after %s, and no such workload was found. It was probably deleted before this object. %s has rights on the kind, but logs nothing about the object",
 			held, other[1], c.Located())
@@ -167,7 +182,7 @@ func withoutError(ctx context.Context, p *analysis.Pass, f analysis.Finding, n *
 		f.Remedies[0].Summary += " If that does not help, make it watch all namespaces, with a ClusterRole."
 	case living != nil:
 		f.Message += fmt.Sprintf(", and logs no error. It may wait for its dependent %s, but the garbage collector deletes that only after the owner", text.Names(living, 3))
-		f.Remedies = slices.Insert(f.Remedies, 1, analysis.Remedy{Title: "delete the dependents", Risk: analysis.Deletes, Summary: "If it waits for them, DELETE those dependents yourself."})
+		f.Remedies = slices.Insert(f.Remedies, 1, deleteDependents)
 	default:
 		f.Message += ". It runs, and logs no error about this object. It may wait for something, or its predicates may drop the update"
 	}

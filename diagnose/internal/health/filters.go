@@ -28,7 +28,7 @@ func (e *exam) filtered(ctx context.Context) (f analysis.Finding) {
 	if why := e.outsideScope(ctx); why != "" {
 		f.Message, f.Remedies = fmt.Sprintf("%s probably does not watch namespace %s: %s", e.controller.Located(), e.node.Namespace, why), []analysis.Remedy{watchNamespace}
 	} else if key, count := e.markOfSiblings(ctx); key != "" {
-		f.Message = fmt.Sprintf("it lacks the label or annotation %s, which all %d reconciled objects of its kind have. The controller may select by it", text.Clip(key), count)
+		f.Message = fmt.Sprintf("it lacks the label or annotation %s, which each reconciled object of its kind has (%d). The controller may select by it", text.Clip(key), count)
 		f.Remedies = []analysis.Remedy{analysis.Advice("add the label", "Compare it with one of those, and set "+text.Clip(key)+" if the operator's manual asks for it.")}
 	}
 	return f
@@ -88,20 +88,23 @@ func (e *exam) elsewhere() string {
 // selectingMark is a key that sounds like a choice of controller, and not like a record that one keeps.
 var selectingMark = regexp.MustCompile(`(?i)(cluster|class|instance|instance-?id|shard|filter|controller|managed|tenant|release)$`)
 
-// markOfSiblings returns a key in the kind's own domain that the object lacks, and that two or more with a status all have.
+// choosingMark can hardly be anything else, so one other object is enough to show it.
+var choosingMark = regexp.MustCompile(`(?i)(class|instance-?id|shard)$`)
+
+// markOfSiblings returns a key in the kind's own domain that the object lacks, and that all with a status have.
 func (e *exam) markOfSiblings(ctx context.Context) (key string, count int) {
-	if !e.untouched() {
+	if !e.unmarked() {
 		return "", 0
 	}
 	siblings := slices.DeleteFunc(slices.Collect(maps.Values(inBrief(ctx, e.Pass, analysis.Optional, e.node.Type, ""))), func(o *object.Object) bool { return status.Read(o).Empty })
-	if len(siblings) < 2 {
+	if len(siblings) == 0 {
 		return "", 0
 	}
 	own := e.status.Marks()
 	for _, key := range slices.Sorted(maps.Keys(siblings[0].Marks())) {
 		domain, _, _ := strings.Cut(key, "/")
 		related := strings.HasSuffix("."+e.node.Type.Group, "."+domain) || strings.HasSuffix(domain, "."+e.node.Type.Group)
-		if related && selectingMark.MatchString(key) && own[key] == "" && !slices.ContainsFunc(siblings, func(o *object.Object) bool { return o.Marks()[key] == "" }) {
+		if related && selectingMark.MatchString(key) && (len(siblings) > 1 || choosingMark.MatchString(key)) && own[key] == "" && !slices.ContainsFunc(siblings, func(o *object.Object) bool { return o.Marks()[key] == "" }) {
 			return key, len(siblings)
 		}
 	}

@@ -62,6 +62,7 @@ func run(ctx context.Context, p *analysis.Pass) error {
 	}
 	for _, n := range p.Graph.Targets {
 		checkOwnership(ctx, p, n)
+		checkScaling(ctx, p, n)
 	}
 	return nil
 }

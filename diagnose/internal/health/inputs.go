@@ -76,7 +76,7 @@ func (e *exam) withInputs(ctx context.Context, findings []analysis.Finding) []an
 func (e *exam) missingInputs(ctx context.Context, findings []analysis.Finding) []analysis.Finding {
 	for _, in := range e.inputs() {
 		_, err := e.Read.Get(ctx, analysis.Optional, in.Key, object.Metadata)
-		if !errors.Is(err, source.ErrAbsent) || in.output && e.symptom() || slices.ContainsFunc(findings, func(f analysis.Finding) bool {
+		if !errors.Is(err, source.ErrAbsent) || in.output != e.status.Ready && e.status.Readiness != "" || slices.ContainsFunc(findings, func(f analysis.Finding) bool {
 			return strings.Contains(f.Message, in.Type.Kind+"/"+in.Name)
 		}) {
 			continue

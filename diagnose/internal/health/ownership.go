@@ -61,8 +61,9 @@ func checkOwnership(ctx context.Context, p *analysis.Pass, n *graph.Node) {
 		p.Report(f)
 		return
 	}
-	if manager := o.Marks()["app.kubernetes.io/managed-by"]; isWorkload(n.Type) && strings.Contains(manager, "operator") {
-		p.Facts.Note("%s is labelled as managed by %s, but has no owner reference. So it stays when the object that it was made for is deleted, unless that operator deletes it.", n, text.Clip(manager))
+	managers := append(contentWriters(o), text.Clip(o.Marks()["app.kubernetes.io/managed-by"]))
+	if i := slices.IndexFunc(managers, func(name string) bool { return strings.HasSuffix(name, "-operator") }); i >= 0 && isWorkload(n.Type) {
+		p.Facts.Note("%s is managed by %s, but has no owner reference. So it stays when the object that it was made for is deleted, unless that operator deletes it.", n, managers[i])
 	}
 	if n.HasDependents() || p.Graph.Query.Direction == graph.Up || n.Type.Custom() || isWorkload(n.Type) || slices.Contains([]string{"CronJob", "Node", "PersistentVolume", "APIService"}, n.Type.Kind) {
 		return

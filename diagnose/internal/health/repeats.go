@@ -1,9 +1,11 @@
 package health
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/duration"
@@ -45,6 +47,33 @@ func checkRecreations(ctx context.Context, p *analysis.Pass, nodes []*graph.Node
 		}
 		p.Report(f)
 		return
+	}
+}
+
+// checkScaling reports a named Deployment that is scaled up and down all the time. An autoscaler alone waits five minutes before it scales down.
+func checkScaling(ctx context.Context, p *analysis.Pass, n *graph.Node) {
+	const often, recent = 10, 2 * time.Minute
+	if n.Type.Group != "apps" || n.Type.Kind != "Deployment" || !n.Stored() {
+		return
+	}
+	s := readAll(ctx, p, []*graph.Node{n})[0]
+	if s == nil || s.Generation < 2*often || p.Present().Sub(s.Edited) > recent {
+		return
+	}
+	events := status.Normals(ctx, p, s.Object)
+	repeated := func(start string) status.Event {
+		return cmp.Or(slices.DeleteFunc(slices.Clone(events), func(e status.Event) bool {
+			return !strings.HasPrefix(e.Text, start) || e.Count < often || p.Present().Sub(e.Time) > 3*recent || e.Time.Sub(e.First) > time.Duration(e.Count)*recent
+		})...)
+	}
+	if up, down := repeated("Scaled up"), repeated("Scaled down"); up.Count > 0 && down.Count > 0 {
+		p.Report(analysis.Finding{
+			Rule: analysis.WritersConflict, Severity: analysis.Warning, Basis: analysis.Inferred, Place: analysis.At(n.Object), Key: logs.Key(analysis.ObjectOf(n.Object)), SeenIn: "its Events",
+			Summary: n.String() + " keeps being scaled up and down",
+			Message: strings.TrimSuffix(fmt.Sprintf("it was scaled down %d times in %s. Its spec is written by %s", down.Count, duration.HumanDuration(down.Time.Sub(down.First)),
+				text.List(contentWriters(s.Object), 4)), ". Its spec is written by "),
+			Remedies: []analysis.Remedy{analysis.Advice("choose one writer", "Let only one program set its replicas. Two Pods of one controller share a field manager, so check its leader election too.")},
+		})
 	}
 }
 

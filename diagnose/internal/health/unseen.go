@@ -2,13 +2,18 @@ package health
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logs"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/source"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
@@ -18,7 +23,7 @@ import (
 func (e *exam) quietFaults(ctx context.Context) []analysis.Finding {
 	if blockers := e.blockers(ctx); len(blockers) > 0 && e.status.Empty {
 		for i, f := range blockers {
-			if f.Place.Object.Kind != e.node.Type.Kind {
+			if f.Object.Kind != e.node.Type.Kind {
 				blockers[i] = f.AtMost(analysis.Warning)
 			}
 		}
@@ -27,7 +32,7 @@ func (e *exam) quietFaults(ctx context.Context) []analysis.Finding {
 	if len(e.unhealthy) > 0 {
 		return nil
 	}
-	if findings := slices.Concat(e.unnoticed(ctx), e.checkLoggedWrites(ctx)); findings != nil {
+	if findings := slices.Concat(e.unnoticed(ctx), e.checkLoggedWrites(ctx), e.checkLostWorkload(ctx)); findings != nil {
 		return findings
 	}
 	if findings := e.failingInputs(ctx); findings != nil {
@@ -42,6 +47,24 @@ func (e *exam) quietFaults(ctx context.Context) []analysis.Finding {
 	}
 	if err := e.logs.Persistent(); err.Text != "" && err.Where != "" {
 		e.Facts.Note("The controller keeps logging an error that names no object, and may not concern this one: %s", text.Quote(err.Text))
+	}
+	return nil
+}
+
+// checkLostWorkload reports a workload that the status names, and that does not exist.
+func (e *exam) checkLostWorkload(ctx context.Context) []analysis.Finding {
+	for f := range e.status.Fields("status") {
+		kind := map[string]string{"statefulSetName": "StatefulSet", "deploymentName": "Deployment"}[f.Name]
+		if kind == "" || f.Parent != "/status" || f.Value == "" || e.node.Namespace == "" || !e.node.HasDependents() || e.Now.Sub(e.status.Edited) < e.StuckAfter {
+			continue
+		}
+		if _, err := e.Read.Get(ctx, analysis.Optional, e.Read.Key(schema.GroupKind{Group: "apps", Kind: kind}, e.node.Namespace, f.Value), object.Metadata); errors.Is(err, source.ErrAbsent) {
+			return []analysis.Finding{{
+				Rule: analysis.NotReconciled, Severity: analysis.Warning, Basis: analysis.Inferred, Place: analysis.At(e.node.Object), Key: logs.Key(analysis.ObjectOf(e.node.Object)),
+				Summary: "the controller has not recreated " + kind + "/" + text.Clip(f.Value), Message: fmt.Sprintf("status.%s names it, but it does not exist", f.Name),
+				Remedies: []analysis.Remedy{e.reconciled().Touch("The controller may not watch for its deletion.")},
+			}}
+		}
 	}
 	return nil
 }

@@ -129,6 +129,14 @@ func (e *exam) withLastWords(ctx context.Context, f analysis.Finding) analysis.F
 	if e.status.Fails() {
 		return f
 	}
+	for _, edge := range e.node.SortedDependents() {
+		if d := edge.Dependent; edge.Controls() && d.Type.Custom() && d.InScope() {
+			if s := readAll(ctx, e.Pass, []*graph.Node{d})[0]; s != nil && newExam(e.Pass, d, s, nil).untouched() {
+				f.Message += fmt.Sprintf(". Its dependent %s has no status, so the controller of %s may be missing", d, d.Type)
+				break
+			}
+		}
+	}
 	if said := e.heldBack(ctx); said != "" {
 		f.Message += ". " + said
 	}

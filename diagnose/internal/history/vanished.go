@@ -40,7 +40,7 @@ func CatchNext(p *analysis.Pass, absent graph.Absent) []string {
 	return args
 }
 
-// Vanished looks for traces of an object in the Events, in other objects' references and in its controller's log.
+// Vanished looks for traces of an object in the Events, in other objects' references and in controllers' logs.
 func Vanished(ctx context.Context, p *analysis.Pass, absent graph.Absent) (traces Traces) {
 	t, namespace := absent.Served, p.Graph.Query.Namespace
 	f := deletedFinding(analysis.Named(t, namespace, absent.Name), time.Time{})
@@ -82,8 +82,18 @@ func Vanished(ctx context.Context, p *analysis.Pass, absent graph.Absent) (trace
 	if t.Custom() {
 		signs = append(signs, fromLog(ctx, p, absent)...)
 	}
+	explained := len(signs) > 0 && strings.HasPrefix(signs[0], "an Event of")
+	if w := cmp.Or(workload.Witnesses(ctx, p, absent)...); w.Trace != nil && w.Deletion.Count > 0 && !explained {
+		said := fmt.Sprintf("%s may have deleted it, because it logged %s", w.Located(), text.Quote(w.Deletion.Text))
+		if w.Deletion.Count > 2 {
+			said += fmt.Sprintf(". Its log has %d such lines", w.Deletion.Count)
+		}
+		signs, explained = slices.Insert(signs, 0, said), true
+	} else if w.Trace != nil && signs == nil {
+		signs = append(signs, fmt.Sprintf("the last line about it in the log of %s is %s", w.Located(), text.Quote(w.Last.Text)))
+	}
 	if traces.Found = signs != nil; traces.Found {
-		if !strings.HasPrefix(signs[0], "an Event of") {
+		if !explained {
 			signs = slices.Insert(signs, 0, "nothing that is left says why")
 		}
 		for i := 1; i < len(signs); i++ {

@@ -279,7 +279,7 @@ func levelOf(word []byte) level {
 var levelWords = map[string]level{
 	"ERROR": failure, "ERRO": failure, "ERR": failure, "FATAL": failure, "FATA": failure, "PANIC": failure, "DPANIC": failure,
 	"CRITICAL": failure, "SEVERE": failure, "error": failure, "Error": failure, "panic": failure, "fatal": failure,
-	"WARN": warning, "WARNING": warning, "Warning": warning, "warn": warning,
+	"FTL": failure, "WRN": warning, "INF": info, "WARN": warning, "WARNING": warning, "Warning": warning, "warn": warning,
 	"INFO": info, "info": info, "DEBUG": info, "debug": info, "TRACE": info, "Normal": info,
 }
 

@@ -63,6 +63,8 @@ type Scanner struct {
 	Followed map[string]bool
 	// Sought should be few, because each is looked for in every line that names no object.
 	Sought []Sought
+	// Traces are filled in for the objects that they name.
+	Traces []*Trace
 
 	Process
 	Histories []*History
@@ -177,6 +179,9 @@ func (c *cursor) take() {
 	for _, clue := range c.matched {
 		clue.Last = at.Time
 	}
+	for _, trace := range c.Traces {
+		trace.add(e, at)
+	}
 	if c.note(e, at); c.continueTrace() {
 		return
 	}
@@ -187,7 +192,7 @@ func (c *cursor) take() {
 	if h != nil {
 		if h.add(e, at, c.told); e.level == failure && h.Failure.Number == at.Number {
 			c.traced = append(c.traced, &h.Failure.Line)
-			if p := c.Persistent; h.Failure.Before == "" && p.Number == at.Number-1 && at.Time.Sub(p.Time) < sameReconcile {
+			if p := c.Error; h.Failure.Before == "" && p.Text != "" && at.Number-p.Number <= 2 && p.File == at.File && at.Time.Sub(p.Time) < sameReconcile {
 				h.Failure.Before = p.Text
 			}
 		}

@@ -29,6 +29,9 @@ func stampLength(line []byte) int {
 	for end < len(line) && (isDigit(line[end]) || strings.IndexByte(".:+-Ze", line[end]) >= 0 || line[end] == ',' && end+1 < len(line) && isDigit(line[end+1])) {
 		end++
 	}
+	if zone := line[end:]; len(zone) > 7 && zone[0] == ' ' && (zone[1] == '+' || zone[1] == '-') && isDigit(zone[2]) && zone[4] == ':' { // Serilog
+		end += len(" +00:00")
+	}
 	return end
 }
 
@@ -38,7 +41,7 @@ func parseTime(stamp []byte) time.Time {
 	switch {
 	case len(text) >= dateAndTime && text[13] == ':':
 		if text[10] != 'T' || text[4] != '-' {
-			text = strings.ReplaceAll(text[:10], "/", "-") + "T" + text[11:]
+			text = strings.ReplaceAll(text[:10], "/", "-") + "T" + strings.ReplaceAll(text[11:], " ", "")
 		}
 		for _, layout := range [...]string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05"} {
 			if t, err := time.Parse(layout, text); err == nil {

@@ -76,7 +76,7 @@ var commonErrors = []commonError{
 		"make it smaller", "Split the object, or keep less in it."},
 	{regexp.MustCompile(`must be no more than (\d+) (?:characters|bytes)`), "A name or a label is longer than $1 characters. Controllers usually build these from the owner's name",
 		"use a shorter name", "Use a shorter name, or make the controller shorten the names that it builds."},
-	{regexp.MustCompile(`field not declared in schema|strict decoding error: unknown field|is invalid: \[?status[\w.\[\]]*: (?:Required|Unsupported|Invalid) value`), "What is written does not fit the schema. The CRD and the operator may be of different releases",
+	{regexp.MustCompile(`field not declared in schema|strict decoding error: unknown field|(?:is invalid: \[?status|[Ss]tatus: .* is invalid: \[?)[\w.\[\]]*: (?:Required|Unsupported|Invalid) value`), "What is written does not fit the schema. The CRD and the operator may be of different releases",
 		"match the CRD", ApplyCRDs + " If they match, the value that is written is wrong."},
 	{regexp.MustCompile(`(?:InitialListFailed|failed to perform initial object list).*(?:404|[Nn]ot ?[Ff]ound)`), "The API server does not serve a kind that the controller watches. Its CRD is probably not installed",
 		"install the CRDs", ApplyCRDs},

@@ -24,6 +24,8 @@ type Event struct {
 	Reason string
 	// Reporter is the controller that sent it.
 	Reporter string
+	// First is the time of the first.
+	First time.Time
 }
 
 type about struct{ kind, name string }
@@ -96,7 +98,7 @@ func eventsOf(ctx context.Context, p *analysis.Pass, o *object.Object, typ strin
 		if cmp.Or(v.InvolvedObject.UID, o.UID) != o.UID || v.Reason == invalidNamespace || strings.Contains(v.Message, "the object has been modified") {
 			continue
 		}
-		e := Event{Complaint{Text: v.Message, Where: "the " + text.Clip(v.Reason) + " Event", Time: v.Last.Time, Count: max(v.Count, 1)}, v.Reason, cmp.Or(v.Reporter, v.Source.Component)}
+		e := Event{Complaint{Text: v.Message, Where: "the " + text.Clip(v.Reason) + " Event", Time: v.Last.Time, Count: max(v.Count, 1)}, v.Reason, cmp.Or(v.Reporter, v.Source.Component), time.Unix(item.Created, 0)}
 		if v.Series != nil {
 			e.Time, e.Count = v.Series.LastObservedTime.Time, int(v.Series.Count)
 		} else if e.Time.IsZero() {

@@ -80,7 +80,7 @@ var (
 	syncCondition = regexp.MustCompile(`^(Synced|Reconcile(d|Success\w*|Complete\w*)|ReconciliationSucce\w+|Successful)$`)
 	badCondition  = regexp.MustCompile(`(Error|Errored|Fail(ed|ure|ing)|Degraded|Stalled|Invalid|Irreconcilable|NotReady|Unhealthy)$`)
 	// intended is the reason of an object that is not ready because its user wants it so.
-	intended     = regexp.MustCompile(`(?i)stopped|suspended|paused|completed|scaled|hibernat|disabled|notrequired|notenabled|notconfigured|notraffic|idle`)
+	intended     = regexp.MustCompile(`(?i)stopped|suspended|paused|completed|scaled|hibernat|disabled|notrequired|notenabled|notraffic|idle`)
 	errorWords   = regexp.MustCompile(`(?i)error|fail|invalid|denied|forbidden|refused|not ?found|unable|cannot|could not|couldn't|timed? ?out|exceeded|missing|already|does not exist|unauthorized`)
 	errorField   = regexp.MustCompile(`(?i)^(last|sync|reconcile|reconciliation)*(err|error|failure)(s|message|msg|reason)?$`)
 	phaseField   = regexp.MustCompile(`^/status(/health|/operationState)? (phase|state|status|\w+(State|Status|Phase))$`)
@@ -113,6 +113,9 @@ func Read(o *object.Object) *Status {
 	var conditions []condition
 	for _, parent := range parents {
 		if g := groups[parent]; strings.HasSuffix(path.Dir(parent), "/conditions") && g["type"] != "" {
+			if holds := strings.ToLower(g["status"]); holds == "true" || holds == "false" { // Some kinds write a bool.
+				g["status"] = text.Sentence(holds)[:len(holds)]
+			}
 			// Some kinds append a condition each time, so the last of a type counts.
 			conditions = slices.DeleteFunc(conditions, func(c condition) bool { return c.list == path.Dir(parent) && c.fields["type"] == g["type"] })
 			conditions = append(conditions, condition{path.Dir(parent), g})
@@ -173,7 +176,7 @@ func (s *Status) readConditions(conditions []condition) {
 		complaint := Complaint{Text: cmp.Or(c.fields["message"], reason), Where: "the " + text.Clip(kind) + " condition", Time: c.time()}
 		complaint.Waits = !errorWords.MatchString(reason+" "+complaint.Text) || c.fields["status"] == "Unknown" || c.fields["severity"] == "Info"
 		switch {
-		case intended.MatchString(reason) && !errorWords.MatchString(reason):
+		case (intended.MatchString(reason) || strings.Contains(reason, "NotConfigured") && !mainCondition.MatchString(kind)) && !errorWords.MatchString(reason):
 			continue
 		case badCondition.MatchString(kind):
 			if !holds || s.Ready && !c.time().After(readySince) { // It was left from before.

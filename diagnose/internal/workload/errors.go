@@ -123,6 +123,9 @@ func Errors(ctx context.Context, p *analysis.Pass, s *status.Status, logs *Logs,
 	if s.Terminating() && len(all) > 0 { // The rest may be from before the deletion.
 		return all
 	}
+	if s.Terminating() && s.Type.GroupKind == kinds.Pod { // Its status and its Events are the kubelet's.
+		return nil
+	}
 	for _, c := range s.Complaints {
 		if !c.Waits {
 			all = append(all, Evidence{Complaint: c})

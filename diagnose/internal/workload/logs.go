@@ -58,6 +58,9 @@ func newScanner(p *analysis.Pass) *logscan.Scanner {
 			s.Sought = append(s.Sought, sought(p, n))
 		}
 	}
+	for _, absent := range p.Graph.Absent {
+		s.Traces = append(s.Traces, &logscan.Trace{Namespace: map[bool]string{true: p.Graph.Query.Namespace}[absent.Served.Namespaced], Name: absent.Name, Private: absent.Served.GroupKind == kinds.Secret})
+	}
 	// A dependent's name often contains its owner's.
 	slices.SortStableFunc(s.Sought, func(a, b logscan.Sought) int { return len(b.Name) - len(a.Name) })
 	return s

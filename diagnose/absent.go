@@ -26,7 +26,7 @@ func (run *run) explainAbsent(ctx context.Context) error {
 				if err := run.On(g).Run(ctx, ofObjects...); err != nil {
 					return err
 				}
-				run.Facts.Note("%s/%s does not exist. %s has a like name and may be meant to create it, so that was checked.",
+				run.Facts.Note("%s/%s does not exist. %s names it or has a like name, and may be meant to create it, so that was checked.",
 					absent.Served.Kind, text.Clip(absent.Name), text.Names(g.Targets, 3))
 			}
 		}

@@ -33,6 +33,11 @@ func run(ctx context.Context, p *analysis.Pass) error {
 			p.Report(API(ctx, p, gv, "its kinds cannot be read"))
 		}
 	}
+	for _, n := range p.Graph.Targets {
+		if p.Graph.Query.Named() && strings.HasSuffix(n.Type.Kind, "WebhookConfiguration") && !n.Type.Custom() && n.Stored() {
+			p.Report(ofConfiguration(ctx, p, n)...)
+		}
+	}
 	for e := range p.Graph.Edges() {
 		if e.State == graph.Unknown {
 			p.Report(OfOwner(ctx, p, e)...)

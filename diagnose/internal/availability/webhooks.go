@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
+	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
@@ -72,6 +73,17 @@ func Refusing(ctx context.Context, p *analysis.Pass, o *object.Object, operation
 		}
 	}
 	return names, findings
+}
+
+// ofConfiguration returns the first unavailable fail-closed webhook of a configuration.
+func ofConfiguration(ctx context.Context, p *analysis.Pass, n *graph.Node) []analysis.Finding {
+	hooks, _ := Webhooks(ctx, p)
+	for _, hook := range hooks {
+		if hook.Configuration.UID == n.UID && hook.FailurePolicy != admissionv1.Ignore && ServerAt(ctx, p, hook.ClientConfig).Down {
+			return []analysis.Finding{hook.Finding(ServerAt(ctx, p, hook.ClientConfig), "the API server refuses the writes that "+n.String()+" matches")}
+		}
+	}
+	return nil
 }
 
 // Finding returns the finding for a webhook that cannot be called.

@@ -33,14 +33,14 @@ func run(ctx context.Context, p *analysis.Pass) error {
 	p.Report(findings...)
 	for _, n := range p.Graph.Targets {
 		if p.Graph.Query.Named() && n.Terminating() && (n.Deleted > limit || findings == nil) && !slices.Contains(p.Ignore, analysis.DeletionBlocked) {
-			p.Facts.Terminating, p.Facts.Notes = append(p.Facts.Terminating, analysis.ObjectOf(n.Object)), append(p.Facts.Notes, underWay(p, n))
+			p.Facts.Terminating, p.Facts.Notes = append(p.Facts.Terminating, analysis.ObjectOf(n.Object)), append(p.Facts.Notes, underWay(ctx, p, n))
 		}
 	}
 	return nil
 }
 
 // underWay describes a deletion that is not a finding.
-func underWay(p *analysis.Pass, n *graph.Node) string {
+func underWay(ctx context.Context, p *analysis.Pass, n *graph.Node) string {
 	if left := time.Unix(n.Deleted, 0).Sub(p.Now); left > 0 {
 		return fmt.Sprintf("%s is terminating. Its grace period ends in %s.", n, duration.HumanDuration(left))
 	}
@@ -56,6 +56,8 @@ func underWay(p *analysis.Pass, n *graph.Node) string {
 	switch {
 	case len(awaited) > 0:
 		return fmt.Sprintf("%s, waiting for %s.", terminatingFor(p, n), text.Names(awaited, 3))
+	case n.HasFinalizer(pvcProtection) && mountsOf(ctx, p, n).scheduled != nil:
+		return fmt.Sprintf("%s, and keeps the finalizer %s for as long as it is in use by %s.", terminatingFor(p, n), pvcProtection, text.Names(mountsOf(ctx, p, n).scheduled, 3))
 	case len(n.Finalizers) > 0:
 		return fmt.Sprintf("%s, waiting for the finalizer %s.", terminatingFor(p, n), text.Clip(text.List(n.Finalizers, 3)))
 	}

@@ -155,6 +155,21 @@ func withoutAddress(p *analysis.Pass, s *status.Status) string {
 	return strings.TrimSuffix("has no address, because no controller has set up its load balancer of class "+text.Clip(service.Spec.Class), " of class ")
 }
 
+// unboundPVC returns a sentence, with a full stop before it, on why the PVC that keeps a Pod from being scheduled has no volume, or "".
+func unboundPVC(ctx context.Context, p *analysis.Pass, n *graph.Node, pod object.Pod, trouble string) string {
+	for kind, name := range pod.Needs() {
+		if kind != kinds.PVC || !strings.Contains(trouble, "unbound") {
+			continue
+		}
+		if pvc, err := p.Read.Get(ctx, analysis.Optional, p.Read.Key(kind, n.Namespace, name), object.Summary); err == nil {
+			if said, _ := troubleOf(ctx, p, &graph.Node{Object: pvc}, status.Read(pvc)); said != "" {
+				return fmt.Sprintf(". %s %s", pvc, said)
+			}
+		}
+	}
+	return ""
+}
+
 // unbound returns the Normal Event with which Kubernetes says that a PVC has no StorageClass, or that its provisioner does not answer.
 func unbound(ctx context.Context, p *analysis.Pass, s *status.Status) workload.Evidence {
 	overdue := p.Now.Sub(time.Unix(s.Created, 0)) >= p.StuckAfter
@@ -199,7 +214,7 @@ func troubleOf(ctx context.Context, p *analysis.Pass, n *graph.Node, s *status.S
 			return "never completes, because the sidecar " + sidecar + " still runs after the other containers have ended", workload.Evidence{}
 		}
 		if trouble := status.PodTrouble(workload.Pod{Object: s.Object, View: pod}, func(string) bool { return true }); trouble != "" || pod.Status.Phase != corev1.PodPending {
-			return trouble, workload.Evidence{}
+			return trouble + unboundPVC(ctx, p, n, pod, trouble), workload.Evidence{}
 		}
 		return said("does not start", latest("FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox"))
 	case kinds.PVC:

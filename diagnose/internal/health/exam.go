@@ -226,6 +226,11 @@ func (e *exam) ownError(ctx context.Context, troubled bool) []analysis.Finding {
 	if len(findings) > 0 && e.found.Missing() && e.status.Terminating() && len(e.logs.Current) == 0 && errs[0].Time.Unix() < e.status.Deleted {
 		return nil // It is from before the operator was removed.
 	}
+	if len(findings) == 1 && findings[0].Rule == analysis.ReconcileFailing && !slices.ContainsFunc(errs, func(err workload.Evidence) bool {
+		return err.Time.IsZero() || e.Present().Sub(err.Time) < 20*time.Minute // Retries are at most 17 minutes apart.
+	}) {
+		findings[0] = e.ifOutlived(ctx, findings[0], errs[0])
+	}
 	return e.unlessDeletionSaysIt(findings...)
 }
 

@@ -32,6 +32,9 @@ func (e *exam) checkLoop(ctx context.Context) []analysis.Finding {
 	if log == nil || history.Unsettled(e.Pass) { // A watch has then shown what is written.
 		return nil
 	}
+	if e.symptom() && e.logs.Awaited(e.Pass, e.status.Object).Text != "" { // It only polls.
+		return nil
+	}
 	if log.Where != "" && loop.Span < 5*time.Minute && e.rollingOut(ctx) {
 		return nil
 	}
@@ -45,7 +48,11 @@ func (e *exam) checkLoop(ctx context.Context) []analysis.Finding {
 		}
 		e.Facts.Note("The log showed a run of reconciles, so it was read again after %s.", secondLook)
 	}
-	return []analysis.Finding{e.reconciled().Loop(log, loop)}
+	f := e.reconciled().Loop(log, loop)
+	if said := e.logs.Repeated(e.Pass, e.status.Object, time.Time{}); said != "" {
+		f.Message += ". It keeps logging " + text.Quote(said)
+	}
+	return []analysis.Finding{f}
 }
 
 func (e *exam) loopIn(all *workload.Logs) (*workload.Log, logscan.Loop) {

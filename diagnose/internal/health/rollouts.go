@@ -3,11 +3,14 @@ package health
 import (
 	"context"
 	"fmt"
+	"regexp"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/status"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/workload"
 	"github.com/kubectl-owners/kubectl-owners/internal/action"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
@@ -15,7 +18,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
 )
 
-// This file finds the Pods of a StatefulSet that do not get its latest template.
+// This file holds a finding against the progress of the rollouts below its object.
 
 // outdated adds to the finding for a broken Pod that its StatefulSet has a newer template. With ordered Pods, it waits for the Pod to be ready first.
 func outdated(ctx context.Context, p *analysis.Pass, f analysis.Finding, n *graph.Node, s *status.Status) analysis.Finding {
@@ -32,6 +35,20 @@ func outdated(ctx context.Context, p *analysis.Pass, f analysis.Finding, n *grap
 		Title: "delete the Pod", Risk: analysis.Deletes, Action: &action.Action{Verb: action.Delete, Target: action.TargetOf(n.Object)},
 		Summary: "If the new template has the fix, delete the Pod. Its PVCs stay. What it keeps elsewhere, such as in an emptyDir, is DELETED.",
 	})
+	return f
+}
+
+var aboutPods = regexp.MustCompile(`(?i)\bpods?\b|replica|rollout|deadline|timed? ?out`)
+
+// ifOutlived says so if an old error is about Pods, and all the object's workloads are ready by now.
+func (e *exam) ifOutlived(ctx context.Context, f analysis.Finding, err workload.Evidence) analysis.Finding {
+	runs := slices.ContainsFunc(e.node.SortedDependents(), func(edge *graph.Edge) bool {
+		return edge.Dependent.Type.Group == "apps" && isWorkload(edge.Dependent.Type)
+	})
+	if runs && aboutPods.MatchString(err.Text) && len(e.unhealthy) == 0 && !e.rollingOut(ctx) {
+		f.Message += fmt.Sprintf(". That was %s ago, and no workload of it is seen to lack a ready Pod now, so the status may be out of date", e.Age(err.Time))
+		f.Remedies = slices.Insert(f.Remedies, 0, e.reconciled().Touch("See whether the error clears."))
+	}
 	return f
 }
 

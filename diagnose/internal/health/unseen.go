@@ -32,6 +32,11 @@ func (e *exam) quietFaults(ctx context.Context) []analysis.Finding {
 	if len(e.unhealthy) > 0 {
 		return nil
 	}
+	if e.unmarked() { // A controller that does not retry logs its error once.
+		if findings := e.ownError(ctx, true); len(findings) > 0 {
+			return []analysis.Finding{findings[0].AtMost(analysis.Warning)}
+		}
+	}
 	if findings := slices.Concat(e.unnoticed(ctx), e.checkLoggedWrites(ctx), e.checkLostWorkload(ctx)); findings != nil {
 		return findings
 	}

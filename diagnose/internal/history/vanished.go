@@ -27,7 +27,7 @@ import (
 type Traces struct {
 	// Found is whether anything shows that it existed. A finding has then been reported.
 	Found bool
-	// Makers are the custom resources whose name starts its name, as that of an owner often does.
+	// Makers are the custom resources whose name starts its name, as that of an owner often does, or whose spec names it.
 	Makers []graph.Target
 }
 
@@ -67,14 +67,16 @@ func Vanished(ctx context.Context, p *analysis.Pass, absent graph.Absent) (trace
 	signs := fromEvents(ctx, p, absent)
 	if g, err := p.Read.Load(ctx, analysis.Optional, graph.Query{Namespace: namespace, Filter: p.Graph.Query.Filter, Past: true}); err == nil {
 		var left []string
+		var customs []*graph.Node
 		for _, n := range g.Targets {
 			if slices.ContainsFunc(n.Refs, func(ref *object.Ref) bool { return ref.Kind == t.Kind && ref.Name == absent.Name }) {
 				left = append(left, n.String())
 			}
-			if n.Type.Custom() && n.Type != t && n.Namespace == namespace && strings.HasPrefix(absent.Name+"-", n.Name+"-") && len(traces.Makers) < 3 {
-				traces.Makers = append(traces.Makers, graph.Target{Type: n.Type.Arg(), Name: n.Name})
+			if n.Type.Custom() && n.Type != t && n.Namespace == namespace {
+				customs = append(customs, n)
 			}
 		}
+		traces.Makers = makers(ctx, p, customs, absent)
 		if slices.Sort(left); left != nil {
 			signs = append(signs, "it is still named as the owner of "+text.List(left, 3))
 		}
@@ -104,6 +106,30 @@ func Vanished(ctx context.Context, p *analysis.Pass, absent graph.Absent) (trace
 		p.Unchecked(analysis.ObjectDeleted, "who deleted "+f.Object.String(), errors.New("only an audit log records that"))
 	}
 	return traces
+}
+
+// makers reads specs only if no name fits.
+func makers(ctx context.Context, p *analysis.Pass, customs []*graph.Node, absent graph.Absent) (targets []graph.Target) {
+	const most, mostRead = 3, 100
+	fit := slices.DeleteFunc(slices.Clone(customs), func(n *graph.Node) bool { return !strings.HasPrefix(absent.Name+"-", n.Name+"-") })
+	if len(fit) == 0 {
+		fit = source.Each(customs[:min(len(customs), mostRead)], func(n *graph.Node) *graph.Node {
+			if o, err := p.Read.Get(ctx, analysis.Optional, source.KeyOf(n.Object), object.Summary); err == nil {
+				for f := range o.Fields("spec") {
+					if f.Value == absent.Name && strings.Contains(strings.ToLower(f.Path()), strings.ToLower(absent.Served.Kind)) {
+						return n
+					}
+				}
+			}
+			return nil
+		})
+	}
+	for _, n := range fit {
+		if n != nil && len(targets) < most {
+			targets = append(targets, graph.Target{Type: n.Type.Arg(), Name: n.Name})
+		}
+	}
+	return targets
 }
 
 var deleting = regexp.MustCompile(`(?i)delet|prun|evict|remov|preempt`)

@@ -110,7 +110,7 @@ var commonErrors = []commonError{
 		"report the panic", "Find the line in the stack trace of the log. Until the code is fixed, set the field that it reads."},
 }
 
-var immutable = regexp.MustCompile(`(\w+)[\w.]* \\*"([^"\\]+)\\*" is invalid: .*(?:updates to statefulset spec|field is immutable|is immutable after|may not change once set)`)
+var immutable = regexp.MustCompile(`(\w+)[\w.]* \\*"([^"\\]+)\\*" is invalid: .*(?:updates to statefulset spec|field is immutable|is immutable after|may not change once set|pod updates may not change)`)
 
 // Advise explains a common error from its words alone. It returns no remedies for any other.
 func Advise(message string) Advice {

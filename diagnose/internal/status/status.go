@@ -130,6 +130,9 @@ func Read(o *object.Object) *Status {
 			s.readFields(parent, groups[parent])
 		}
 	}
+	if top := groups["/status"]; intended.MatchString(cmp.Or(top["phase"], top["state"])) {
+		s.Complaints = slices.DeleteFunc(s.Complaints, func(c Complaint) bool { return c.Waits })
+	}
 	slices.SortStableFunc(s.Complaints, func(a, b Complaint) int {
 		return strings.Compare(strconv.FormatBool(a.Waits), strconv.FormatBool(b.Waits))
 	})

@@ -40,6 +40,7 @@ type exam struct {
 	found      workload.Found
 	controller *workload.Candidate // nil if none was found
 	logs       *workload.Logs
+	named      *[]input // nil until they are first needed
 }
 
 func newExam(p *analysis.Pass, n *graph.Node, s *status.Status, unhealthy map[*graph.Node]bool) *exam {

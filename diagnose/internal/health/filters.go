@@ -48,12 +48,12 @@ func (e *exam) outsideScope(ctx context.Context) string {
 			reconciled[o.Namespace]++
 		}
 	}
-	switch said := e.logs.ScopeWithout(e.node.Namespace); {
+	switch said := e.logs.ScopeWithout(e.Pass, e.node.Namespace); {
 	case c.Excludes(e.node.Namespace) != "":
 		return c.Excludes(e.node.Namespace)
 	case reconciled[e.node.Namespace] > 0:
 	case said != "":
-		return "at its start it logged " + text.Quote(said)
+		return said
 	case len(reconciled) == 1 && reconciled[c.Namespace] > 0:
 		return fmt.Sprintf("every %s that has a status is in its own namespace", e.node.Type.Kind)
 	}

@@ -82,7 +82,7 @@ func (e *exam) missingInputs(ctx context.Context, findings []analysis.Finding) [
 			continue
 		}
 		said := in.absent()
-		if findings == nil && in.Type.Custom() && e.status.Empty && !e.node.HasDependents() && e.Now.Sub(e.status.Edited) >= e.StuckAfter {
+		if findings == nil && in.Type.Custom() && (!in.guess || e.node.Type.HasStatus()) && e.status.Empty && !e.node.HasDependents() && e.Now.Sub(e.status.Edited) >= e.StuckAfter {
 			return []analysis.Finding{{
 				Rule: analysis.NotReconciled, Severity: analysis.Warning, Basis: analysis.Inferred, Place: analysis.At(e.node.Object), Key: logs.Key(analysis.ObjectOf(e.node.Object)),
 				Summary: e.node.String() + " has no status and no dependents", Message: said, Remedies: []analysis.Remedy{in.create()},
@@ -94,7 +94,8 @@ func (e *exam) missingInputs(ctx context.Context, findings []analysis.Finding) [
 }
 
 func (in input) absent() string {
-	return strings.TrimSuffix(fmt.Sprintf("%s/%s, which %s names, does not exist in namespace %s", in.Type.Kind, text.Clip(in.Name), in.field, text.Clip(in.Namespace)), " in namespace ")
+	names := map[bool]string{false: "names", true: "seems to name"}[in.guess]
+	return strings.TrimSuffix(fmt.Sprintf("%s/%s, which %s %s, does not exist in namespace %s", in.Type.Kind, text.Clip(in.Name), in.field, names, text.Clip(in.Namespace)), " in namespace ")
 }
 
 func (in input) create() analysis.Remedy {
@@ -105,9 +106,14 @@ var absence = regexp.MustCompile(`(?i)not ?found|does not exist|missing`)
 
 // predates reports whether the object's status says that something is missing, and is older than an input.
 func (e *exam) predates(input *object.Object) bool {
-	created, s := time.Unix(input.Created, 0), e.status
+	created, s, ofKind := time.Unix(input.Created, 0), e.status, 0
+	for _, in := range e.inputs() {
+		if in.Type == input.Type {
+			ofKind++
+		}
+	}
 	return s.Fails() && absence.MatchString(s.Complaints[0].Text) && !s.Written.IsZero() && created.After(s.Written) && e.Now.Sub(created) > time.Minute &&
-		(strings.Contains(strings.ToLower(s.Complaints[0].Text), strings.ToLower(input.Type.Kind)) || strings.Contains(s.Complaints[0].Text, input.Name)) &&
+		(strings.Contains(strings.ToLower(s.Complaints[0].Text), strings.ToLower(input.Type.Kind)) && ofKind == 1 && !strings.ContainsAny(s.Complaints[0].Text, `"'/`) || strings.Contains(s.Complaints[0].Text, input.Name)) &&
 		len(e.logs.Current) > 0 && !e.logs.Mentions(e.Pass, s.Object, created)
 }
 

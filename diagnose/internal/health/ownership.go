@@ -54,7 +54,8 @@ func checkOwnership(ctx context.Context, p *analysis.Pass, n *graph.Node) {
 		return
 	}
 	f := byMarks(orphanFinding(n.Object), o)
-	if like := countLike(p, n); f.Message == "" && like >= pile {
+	runs := n.HasDependents() && n.Type.Group == "apps" // Numbered workloads are no leak.
+	if like := countLike(p, n); f.Message == "" && like >= pile && !runs {
 		f = piling(f, like, generatedSuffix.ReplaceAllString(n.Name, ""))
 	}
 	if f.Message != "" {

@@ -22,11 +22,12 @@ import (
 // This file finds loops that turn too slowly for a count of reconciles to show them.
 
 // checkRecreations reports the first young object under an old owner whose name has had many UIDs. Events outlive their object.
+// A Job is left out, because it runs again only if it is created again.
 func checkRecreations(ctx context.Context, p *analysis.Pass, nodes []*graph.Node) {
 	const young, window, lives = 3 * time.Minute, 30 * time.Minute, 5
 	for _, n := range nodes {
 		created, owner := time.Unix(n.Created, 0), controllerOf(n)
-		if !n.Stored() || p.Present().Sub(created) > young || owner == nil || created.Sub(time.Unix(owner.Created, 0)) < time.Minute {
+		if !n.Stored() || p.Present().Sub(created) > young || owner == nil || n.Type.Kind == "Job" || owner.Type.Kind == "Job" || created.Sub(time.Unix(owner.Created, 0)) < time.Minute {
 			continue
 		}
 		count := status.Lives(ctx, p, n.Object, p.Present().Add(-window))

@@ -24,50 +24,64 @@ type input struct {
 	field string
 	// output is whether the controller probably writes it.
 	output bool
+	// guess is whether the field may hold some other name, such as that of a database.
+	guess bool
 }
 
-var referenceSuffix = regexp.MustCompile(`(Ref|Reference|Name)s?$`)
+var referenceSuffix = regexp.MustCompile(`((Key)?Ref|Reference|Name)s?$`)
 
 // inputs goes by the API conventions: a field xRef, xName or x.name names an object of kind X, unless a field beside it gives the kind.
-func (e *exam) inputs() (all []input) {
-	const most = 10
-	fields := slices.Collect(e.status.Fields("spec"))
-	beside := func(f object.Field, name string) string {
-		prefix := strings.TrimSuffix(strings.TrimSuffix(f.Name, "name"), "Name")
-		if i := slices.IndexFunc(fields, func(other object.Field) bool {
-			return other.Parent == f.Parent && strings.EqualFold(other.Name, prefix+name)
-		}); i >= 0 {
-			return fields[i].Value
-		}
-		return ""
+func (e *exam) inputs() []input {
+	if e.named == nil {
+		fields := slices.Collect(e.status.Fields("spec"))
+		all := e.references(fields)
+		e.named = new(append(all, e.namesakes(slices.AppendSeq(fields, e.status.Fields("status")), all)...))
+	}
+	return *e.named
+}
+
+func (e *exam) references(fields []object.Field) (all []input) {
+	const most, mostTried = 10, 200
+	byPath, values, tried := map[string]string{}, map[string]bool{}, 0
+	for _, f := range fields {
+		byPath[f.Parent+"/"+strings.ToLower(f.Name)], values[f.Value] = f.Value, true
 	}
 	for _, f := range fields {
+		beside := func(name string) string {
+			return byPath[f.Parent+"/"+strings.TrimSuffix(strings.ToLower(f.Name), "name")+name]
+		}
 		word := f.Name
 		if f.Name == "name" {
 			word = path.Base(strings.TrimRight(f.Parent, "/0123456789"))
 		} else if !referenceSuffix.MatchString(word) {
 			continue
 		}
-		if f.Kind != '"' || len(validation.IsDNS1123Subdomain(f.Value)) > 0 || len(all) == most || beside(f, "optional") == "true" {
+		if tried++; tried > mostTried || len(all) == most {
+			break
+		}
+		if f.Kind != '"' || len(validation.IsDNS1123Subdomain(f.Value)) > 0 || beside("optional") == "true" {
 			continue
 		}
-		if t := e.kindNamed(beside(f, "kind"), strings.ToLower(referenceSuffix.ReplaceAllString(word, ""))); t != nil {
-			in := input{source.Key{Type: t, Name: f.Value}, text.Clip(f.Path()), outputField.MatchString(f.Path())}
-			if t.Namespaced {
-				in.Namespace = cmp.Or(beside(f, "namespace"), e.otherNamespace(fields, in), e.node.Namespace)
-			}
-			if t.Namespaced == (in.Namespace != "") && !slices.ContainsFunc(all, func(other input) bool { return other.Key == in.Key }) {
-				all = append(all, in)
-			}
+		group := cmp.Or(beside("apigroup"), beside("group"), strings.TrimSuffix(path.Dir(beside("apiversion")), "."))
+		t := e.kindNamed(group, beside("kind"), strings.ToLower(referenceSuffix.ReplaceAllString(word, "")))
+		if t == nil {
+			continue
+		}
+		in := input{source.Key{Type: t, Name: f.Value}, text.Clip(f.Path()), outputField.MatchString(f.Path()), beside("kind") == "" && t.Custom() && !strings.Contains(word, "Ref")}
+		if t.Namespaced {
+			in.Namespace = cmp.Or(beside("namespace"), e.otherNamespace(values, in.Key), e.node.Namespace)
+		}
+		if t.Namespaced == (in.Namespace != "") && !slices.ContainsFunc(all, func(other input) bool { return other.Key == in.Key }) {
+			all = append(all, in)
 		}
 	}
-	return append(all, e.namesakes(slices.AppendSeq(fields, e.status.Fields("status")), all)...)
+	return all
 }
 
-// otherNamespace returns a namespace that any field of the spec holds, and in which the input exists, or "".
-func (e *exam) otherNamespace(fields []object.Field, in input) string {
+// otherNamespace returns one of the values, if that is a namespace with an object of that type and name. Otherwise it returns "".
+func (e *exam) otherNamespace(values map[string]bool, key source.Key) string {
 	for n := range e.Graph.Loaded() {
-		if n.Type == in.Type && n.Name == in.Name && slices.ContainsFunc(fields, func(f object.Field) bool { return f.Value == n.Namespace }) {
+		if n.Type == key.Type && n.Name == key.Name && values[n.Namespace] {
 			return n.Namespace
 		}
 	}
@@ -94,20 +108,20 @@ func (e *exam) namesakes(fields []object.Field, known []input) (all []input) {
 	return all
 }
 
-// kindNamed returns the one type that a reference can mean, or nil. Without a kind, that is a Secret, a ConfigMap or one of the same operator.
-func (e *exam) kindNamed(kind, word string) *kinds.Type {
+// kindNamed returns the one type that a reference can mean, if that is a Secret, a ConfigMap or a custom one. Without a kind, it must be the same operator's.
+func (e *exam) kindNamed(group, kind, word string) *kinds.Type {
 	_, domain, _ := strings.Cut(e.node.Type.Group, ".")
+	isData := func(t *kinds.Type) bool { return t.GroupKind == kinds.Secret || t.GroupKind == kinds.ConfigMap }
 	var fits []*kinds.Type
 	for _, t := range e.Graph.Catalog.Types {
 		lower := strings.ToLower(t.Kind)
-		related := t.Group == e.node.Type.Group || strings.Count(domain, ".") > 0 && domain != "k8s.io" && strings.HasSuffix(t.Group, "."+domain)
-		data := t.GroupKind == kinds.Secret || t.GroupKind == kinds.ConfigMap
-		if kind != "" && t.Kind == kind && (t.Custom() || data) ||
-			kind == "" && (related && t != e.node.Type && len(word) > 3 && strings.HasSuffix(lower, word) || data && strings.HasSuffix(strings.TrimSuffix(word, "key"), lower)) {
+		related := t.Group == e.node.Type.Group || strings.Contains(domain, ".") && domain != "k8s.io" && strings.HasSuffix(t.Group, "."+domain)
+		byWord := related && t != e.node.Type && len(word) > 3 && strings.HasSuffix(lower, word) || isData(t) && strings.HasSuffix(word, lower) || !t.Custom() && word == lower
+		if t.Kind == kind && cmp.Or(group, t.Group) == t.Group || kind == "" && byWord {
 			fits = append(fits, t)
 		}
 	}
-	if len(fits) != 1 {
+	if len(fits) != 1 || !fits[0].Custom() && !isData(fits[0]) {
 		return nil
 	}
 	return fits[0]

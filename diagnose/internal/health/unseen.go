@@ -2,7 +2,6 @@ package health
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -33,7 +32,7 @@ func (e *exam) quietFaults(ctx context.Context) []analysis.Finding {
 		return nil
 	}
 	if e.unmarked() { // A controller that does not retry logs its error once.
-		if findings := e.ownError(ctx, true); len(findings) > 0 {
+		if findings := e.reconciled().Explain(ctx, e.Pass, e.logs.LastError(e.Pass, e.status)); len(findings) > 0 && findings[0].Basis != analysis.Resolved {
 			return []analysis.Finding{findings[0].AtMost(analysis.Warning)}
 		}
 	}
@@ -60,10 +59,11 @@ func (e *exam) quietFaults(ctx context.Context) []analysis.Finding {
 func (e *exam) checkLostWorkload(ctx context.Context) []analysis.Finding {
 	for f := range e.status.Fields("status") {
 		kind := map[string]string{"statefulSetName": "StatefulSet", "deploymentName": "Deployment"}[f.Name]
-		if kind == "" || f.Parent != "/status" || f.Value == "" || e.node.Namespace == "" || !e.node.HasDependents() || e.Now.Sub(e.status.Edited) < e.StuckAfter {
+		if kind == "" || f.Parent != "/status" || f.Value == "" || e.node.Namespace == "" || !e.node.HasDependents() || e.status.Readiness != "" || e.Now.Sub(e.status.Edited) < e.StuckAfter {
 			continue
 		}
-		if _, err := e.Read.Get(ctx, analysis.Optional, e.Read.Key(schema.GroupKind{Group: "apps", Kind: kind}, e.node.Namespace, f.Value), object.Metadata); errors.Is(err, source.ErrAbsent) {
+		anywhere := source.Selection{Type: e.Read.Type(schema.GroupKind{Group: "apps", Kind: kind}), Name: f.Value}
+		if listing, err := e.Read.List(ctx, analysis.Optional, anywhere); err == nil && listing.Whole && len(listing.Objects) == 0 {
 			return []analysis.Finding{{
 				Rule: analysis.NotReconciled, Severity: analysis.Warning, Basis: analysis.Inferred, Place: analysis.At(e.node.Object), Key: logs.Key(analysis.ObjectOf(e.node.Object)),
 				Summary: "the controller has not recreated " + kind + "/" + text.Clip(f.Value), Message: fmt.Sprintf("status.%s names it, but it does not exist", f.Name),

@@ -106,7 +106,9 @@ func (e *exam) waiting(ctx context.Context) []analysis.Finding {
 			f = filtered
 		} else if err := e.logs.Unattributed(e.waitsSince()); err.Text != "" && !e.logs.Mentions(e.Pass, e.status.Object, e.waitsSince()) {
 			f.Message += ". It has since logged an error that names no object, and may be the cause: " + text.Quote(err.Text)
-			f = status.Advise(err.Text).On(f)
+			if advice := status.Advise(err.Text); !advice.Deletes() {
+				f = advice.On(f)
+			}
 		}
 	}
 	f = e.notReconciled(f)
@@ -145,7 +147,6 @@ func (e *exam) withLastWords(ctx context.Context, f analysis.Finding) analysis.F
 	}
 	if err := e.logs.Persistent(); err.Text != "" {
 		f.Message += ". The controller keeps logging an error that names no object, and may be the cause: " + text.Quote(err.Text)
-		f = status.Advise(err.Text).On(f)
 	}
 	return f
 }

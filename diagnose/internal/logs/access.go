@@ -95,14 +95,20 @@ func withReason(f analysis.Finding, c *logscan.Clue) analysis.Finding {
 	return f
 }
 
+var remoteField = regexp.MustCompile(`(?i)kubeconfig|^spec\.destination\.|\.server$|providerConfigRef`)
+
 // impersonated rewords a refusal of another account than the controller's own, as when it applies a tenant's objects.
-func impersonated(ctx context.Context, p *analysis.Pass, f analysis.Finding, user string) analysis.Finding {
+func (r Reconciled) impersonated(ctx context.Context, p *analysis.Pass, f analysis.Finding, user string) analysis.Finding {
 	subject := access.Subject{User: user}
 	namespace, name, isAccount := subject.Account()
 	f.Summary, f.Basis, f.Controller = "the controller acts as an account that lacks a permission", analysis.Inferred, analysis.AsUsual("gets a 403 error")
-	f.Remedies = slices.DeleteFunc(f.Remedies, func(r analysis.Remedy) bool { return r.Code != "" })
+	f.Remedies = slices.DeleteFunc(f.Remedies, func(remedy analysis.Remedy) bool { return remedy.Code != "" })
+	if r.Status != nil && slices.ContainsFunc(slices.Collect(r.Status.Fields("spec")), func(f object.Field) bool { return remoteField.MatchString(f.Path()) }) {
+		f.Remedies = []analysis.Remedy{analysis.Advice("grant the permission", "The spec names a cluster or a server. Give that account the permission in the cluster that refused the request.")}
+		return f
+	}
 	if _, err := p.Read.Get(ctx, analysis.Optional, p.Read.Key(kinds.ServiceAccount, namespace, name), object.Metadata); isAccount && errors.Is(err, source.ErrAbsent) {
-		f.Summary = "the controller acts as an account that does not exist"
+		f.Summary = "the controller acts as an account that this cluster does not have"
 		f.Remedies = []analysis.Remedy{analysis.Advice("name an account", fmt.Sprintf("Correct the name of the account in the spec, or create %s with the roles that it needs.", subject))}
 	}
 	return f

@@ -72,7 +72,7 @@ func (r Reconciled) specific(ctx context.Context, p *analysis.Pass, e workload.E
 		}
 		for _, f := range Explain(ctx, p, c) {
 			if refused := c.Kind == logscan.Refused || c.Kind == logscan.WatchRefused; refused && r.Account != "" && c.User != r.Account && f.Basis != analysis.Resolved {
-				f = impersonated(ctx, p, f, c.User)
+				f = r.impersonated(ctx, p, f, c.User)
 			}
 			findings = append(findings, f)
 		}
@@ -145,7 +145,6 @@ func (r Reconciled) failing(ctx context.Context, p *analysis.Pass, errs []worklo
 			quoted = append(quoted, other.Text)
 		}
 	}
-	all := strings.Join(quoted, "\n")
 	if gaveUp.MatchString(e.Text) {
 		f.Rule, f.Summary = analysis.NotReconciled, name+" is no longer retried"
 		f.Message = "the controller makes no more retries until the object changes. It says " + f.Message
@@ -154,10 +153,12 @@ func (r Reconciled) failing(ctx context.Context, p *analysis.Pass, errs []worklo
 	if strings.Contains(e.Text, "terminal error: ") {
 		f.Remedies = []analysis.Remedy{r.Touch("Fix what the error names. The controller does not retry a terminal error.")}
 	}
-	if advice := status.Advise(all); advice.Remedies != nil {
-		return advice.On(f)
+	for i, said := range quoted { // The error before it in a log may be about another object.
+		if advice := status.Advise(said); advice.Remedies != nil && (i == 0 || !advice.Deletes() || strings.Contains(said, `"`+r.Place.Object.Name)) {
+			return advice.On(f)
+		}
 	}
-	if m := status.Mentioned(ctx, p, all, r.Place.Object.Namespace); m.Type != nil && m.NotFound {
+	if m := status.Mentioned(ctx, p, strings.Join(quoted, "\n"), r.Place.Object.Namespace); m.Type != nil && m.NotFound {
 		if f.Message += ". " + m.Existence(ctx, p); m.Object != nil {
 			f.Remedies = []analysis.Remedy{r.Touch("See whether the error returns.")}
 		} else if m.Absent() {

@@ -30,13 +30,19 @@ type Process struct {
 	// Persistent is the last error in which no name was seen at all, and counts its repeats.
 	Persistent Failure
 	// Scope has the lines of its start that say which namespaces it watches.
-	Scope []string
+	Scope []Scope
 	// End has the number and the time of the last line.
 	End Line
 
 	inStack bool // the frame that panicked is still to come
-	repeats [64]Failure
+	repeats [64]struct {
+		Failure
+		hash uint64
+	}
 }
+
+// Scope is a line about namespaces. They may be in its fields, but only its Words may be quoted.
+type Scope struct{ Words, Whole string }
 
 // Dropped is the API server's warning about an unknown field. Kind is that of the controller that wrote it, if the log says.
 type Dropped struct {
@@ -111,19 +117,23 @@ func (p *Process) add(e *entry, at Line) {
 		p.Waiting = false
 	case says("Found existing lock"):
 		p.LockOwner = string(e.lock)
-	case at.Number < 200 && e.level <= info && scope.Match(e.message):
-		p.Scope = append(p.Scope, string(e.text[:min(len(e.text), reach)])) // The namespaces may be in fields.
+	case at.Number < 200 && len(p.Scope) < 200 && e.level <= info && scope.Match(e.message):
+		p.Scope = append(p.Scope, Scope{e.words(), string(e.text[:min(len(e.text), reach)])})
 	}
 }
 
-// persist counts an error. Messages may share a counter, which only makes a rare one seem less rare.
+// persist counts an error. One that needs the slot of another starts the count anew.
 func (p *Process) persist(e *entry, at Line) {
-	f := &p.repeats[(hashWords(e.message)^hashWords(e.err))%uint64(len(p.repeats))]
+	hash := hashWords(e.message)*31 + hashWords(e.err)
+	f := &p.repeats[hash%uint64(len(p.repeats))]
+	if f.hash != hash {
+		f.Failure, f.hash = Failure{}, hash
+	}
 	if at.Count = f.Count + 1; f.Count > 0 {
 		f.Pause = max(at.Time.Sub(f.Time), f.Pause/2)
 	}
 	f.Line = at
-	p.Persistent = *f
+	p.Persistent = f.Failure
 }
 
 func (p *Process) controller(e *entry, at Line) *Controller {

@@ -192,7 +192,7 @@ func (c *cursor) take() {
 	if h != nil {
 		if h.add(e, at, c.told); e.level == failure && h.Failure.Number == at.Number {
 			c.traced = append(c.traced, &h.Failure.Line)
-			if p := c.Error; h.Failure.Before == "" && p.Text != "" && at.Number-p.Number <= 2 && p.File == at.File && at.Time.Sub(p.Time) < sameReconcile {
+			if p := c.Error; h.Failure.Before == "" && p.Text != "" && at.Number-p.Number <= 2 && !p.Time.IsZero() && at.Time.Sub(p.Time).Abs() < sameReconcile {
 				h.Failure.Before = p.Text
 			}
 		}

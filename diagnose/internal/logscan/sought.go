@@ -9,8 +9,8 @@ import (
 // Sought is an object whose name is looked for in lines that have no field for it, as a person would with grep.
 type Sought struct {
 	Namespace, Name string
-	// Longer are the names of other objects of its kind that contain its name.
-	Longer []string
+	// Longer holds the names of other objects of its kind that contain its name.
+	Longer map[string]bool
 }
 
 var (
@@ -60,10 +60,8 @@ func (s Sought) isAt(e *entry, start, end int) bool {
 		strings.Contains(word, "operator") != strings.Contains(s.Name, "operator") {
 		return false
 	}
-	for _, other := range s.Longer {
-		if strings.Contains(word, other) {
-			return false
-		}
+	if len(word) > maxValue || s.inLonger(word) {
+		return false
 	}
 	if strings.ContainsAny(s.Name, "-0123456789") && s.Name != s.Namespace || string(e.name) == word || bytes.HasSuffix(before, []byte(s.Namespace+"/")) {
 		return true
@@ -71,4 +69,16 @@ func (s Sought) isAt(e *entry, start, end int) bool {
 	// A name such as "cluster" is also a word, so it must be in quotes inside the message.
 	quoted := len(before) > 0 && strings.IndexByte(`"'`, before[len(before)-1]) >= 0
 	return quoted && (bytes.Contains(e.message, []byte(word)) || bytes.Contains(e.err, []byte(word)))
+}
+
+// inLonger reports whether some run of the word's parts is the name of another object.
+func (s Sought) inLonger(word string) bool {
+	for ; len(s.Longer) > 0 && len(word) > len(s.Name); _, word, _ = strings.Cut(word, "-") {
+		for run := word; len(run) > len(s.Name); run = run[:max(strings.LastIndexByte(run, '-'), 0)] {
+			if s.Longer[run] {
+				return true
+			}
+		}
+	}
+	return false
 }

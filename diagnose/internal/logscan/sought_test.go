@@ -27,7 +27,7 @@ func TestSought(t *testing.T) {
 		{"cluster", `{"level":"error","msg":"no pool for \"cluster\""}`, true},
 		{"cluster", `level=error msg=failed name=cluster`, true},
 	} {
-		s := &Scanner{Sought: []Sought{{Namespace: "shop", Name: test.name, Longer: []string{"db-1-copy"}}}}
+		s := &Scanner{Sought: []Sought{{Namespace: "shop", Name: test.name, Longer: map[string]bool{"db-1-copy": true}}}}
 		if err := s.Scan("", strings.NewReader(test.line)); err != nil {
 			t.Fatal(err)
 		}

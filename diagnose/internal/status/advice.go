@@ -29,6 +29,11 @@ func (a Advice) On(f analysis.Finding) analysis.Finding {
 	return f
 }
 
+// Deletes reports whether a remedy is not safe. Such advice is only for an error that is surely about the object.
+func (a Advice) Deletes() bool {
+	return slices.ContainsFunc(a.Remedies, func(r analysis.Remedy) bool { return r.Risk != analysis.Safe })
+}
+
 // commonError has templates in which $1 and $2 are the pattern's groups. Steps that say DELETES are rated so.
 type commonError struct {
 	pattern               *regexp.Regexp

@@ -3,7 +3,6 @@ package status
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -46,10 +45,8 @@ func PodTrouble(pod analysis.Item[object.Pod], keep func(container string) bool)
 	return ""
 }
 
-var sidecarName = regexp.MustCompile(`proxy|sidecar|^istio|^linkerd|^vault-agent|^fluent`)
-
-// IsSidecar goes by the names of well-known ones.
-func IsSidecar(container string) bool { return sidecarName.MatchString(container) }
+// helpers are well-known sidecars that keep no data.
+var helpers = []string{"istio-proxy", "linkerd-proxy", "kuma-sidecar", "daprd", "vault-agent", "cloud-sql-proxy", "cloudsql-proxy"}
 
 // Sidecar returns the name of a sidecar that runs although all other containers succeeded before a time, or "".
 func Sidecar(pod object.Pod, before time.Time) (name string) {
@@ -57,7 +54,7 @@ func Sidecar(pod object.Pod, before time.Time) (name string) {
 	for _, c := range pod.Status.Containers {
 		if ended := c.State.Terminated; ended != nil && ended.ExitCode == 0 && !ended.FinishedAt.After(before) {
 			done = true
-		} else if name = text.Clip(c.Name); c.State.Running == nil || !IsSidecar(c.Name) {
+		} else if name = text.Clip(c.Name); c.State.Running == nil || !slices.Contains(helpers, c.Name) {
 			return ""
 		}
 	}

@@ -3,7 +3,6 @@ package status
 import (
 	"context"
 	"path"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -56,15 +55,17 @@ func OutOfSync(o *object.Object) (differ, back []string) {
 	if o.Type.GroupKind != applicationKind {
 		return nil, nil
 	}
-	entries := resourcesOf(o)
+	entries, pruned := resourcesOf(o), map[[3]string]bool{}
+	key := func(e map[string]string) [3]string { return [3]string{e["kind"], e["namespace"], e["name"]} }
+	for _, e := range entries {
+		pruned[key(e)] = pruned[key(e)] || e["status"] == "Pruned"
+	}
 	for _, e := range entries {
 		if e["status"] != "OutOfSync" {
 			continue
 		}
 		name := text.Clip(e["kind"] + "/" + e["name"])
-		if differ = append(differ, name); e["requiresPruning"] == "true" && slices.ContainsFunc(entries, func(old map[string]string) bool {
-			return old["status"] == "Pruned" && old["kind"] == e["kind"] && old["name"] == e["name"] && old["namespace"] == e["namespace"]
-		}) {
+		if differ = append(differ, name); e["requiresPruning"] == "true" && pruned[key(e)] {
 			back = append(back, name)
 		}
 	}

@@ -87,6 +87,7 @@ var (
 	badPhase     = regexp.MustCompile(`(?i)^\w*(failed|failure|error|errored|degraded|invalid)$`)
 	passingPhase = regexp.MustCompile(`(?i)(in ?progress|pending|notready|(creat|provision|initializ|updat|upgrad|deploy|reconcil|install|start|wait|progress)ing)$`)
 	goodPhase    = regexp.MustCompile(`(?i)^(ready|running|active|available|healthy|succeeded|completed?|bound|deployed|provisioned)$`)
+	restingPhase = regexp.MustCompile(`(?i)^(stopped|suspended|paused|completed|hibernat\w+|disabled|idle)$`)
 	succeeded    = regexp.MustCompile(`(?i)^(ok|success\w*|(reconcil\w+ )?(succe\w+|complete\w*)|successfully reconciled)\.?$`)
 	pauseMark    = regexp.MustCompile(`(?i)(^|[/._-])((reconcil\w*[-_.]?)?(paused?|suspend(ed)?)|unmanaged|(pause|skip|stop|disable|ignore)[-_.]?reconcil\w*)$`)
 	switchMark   = regexp.MustCompile(`(?i)[/._-](reconcil\w*|managed|managementState)$`)
@@ -130,7 +131,11 @@ func Read(o *object.Object) *Status {
 			s.readFields(parent, groups[parent])
 		}
 	}
-	if top := groups["/status"]; intended.MatchString(cmp.Or(top["phase"], top["state"])) {
+	top := groups["/status"]
+	if (top["ready"] == "false" || top["isReady"] == "false") && s.Readiness == "" {
+		s.Complaints = append(s.Complaints, Complaint{Text: "ready: false", Where: "its status", Time: s.Written, Waits: true, Phase: true})
+	}
+	if restingPhase.MatchString(cmp.Or(top["phase"], top["state"])) {
 		s.Complaints = slices.DeleteFunc(s.Complaints, func(c Complaint) bool { return c.Waits })
 	}
 	slices.SortStableFunc(s.Complaints, func(a, b Complaint) int {
@@ -217,8 +222,6 @@ func (s *Status) readFields(parent string, fields map[string]string) {
 			if s.Readiness == "" && parent == "/status" && value != "" {
 				s.Ready, s.Readiness = goodPhase.MatchString(value), text.Clip(name+" "+value)
 			}
-		case parent == "/status" && (name == "ready" || name == "isReady") && value == "false" && s.Readiness == "":
-			s.Complaints = append(s.Complaints, Complaint{Text: name + ": false", Where: "status." + name, Time: s.Written, Waits: true, Phase: true})
 		case !strings.ContainsFunc(value, unicode.IsLetter) || slices.Contains([]string{"false", "true", "none", "null", "<nil>"}, strings.ToLower(value)):
 		case errorField.MatchString(name), errorField.MatchString(path.Base(parent)) && (name == "message" || name == "0"):
 			complain(name, value)

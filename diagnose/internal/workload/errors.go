@@ -113,7 +113,7 @@ func Errors(ctx context.Context, p *analysis.Pass, s *status.Status, logs *Logs,
 	cleared := false
 	for _, log := range logs.Current {
 		for _, h := range log.About(p, s.Object) {
-			if log.Stands(h, s, troubled || log.Where == "" && !s.Ready) {
+			if log.Stands(h, s, troubled || log.Where == "" && !s.Ready && (!h.Failure.Soft || h.Failure.Count > 1)) {
 				all = append(all, log.CiteFailure(h.Failure)...)
 			} else {
 				cleared = cleared || h.Failure.Count > 0

@@ -59,7 +59,7 @@ func newScanner(p *analysis.Pass) *logscan.Scanner {
 		}
 	}
 	for _, absent := range p.Graph.Absent {
-		s.Traces = append(s.Traces, &logscan.Trace{Namespace: map[bool]string{true: p.Graph.Query.Namespace}[absent.Served.Namespaced], Name: absent.Name, Private: absent.Served.GroupKind == kinds.Secret})
+		s.Traces = append(s.Traces, &logscan.Trace{Namespace: map[bool]string{true: p.Graph.Query.Namespace}[absent.Served.Namespaced], Name: absent.Name, Kind: absent.Served.Kind})
 	}
 	// A dependent's name often contains its owner's.
 	slices.SortStableFunc(s.Sought, func(a, b logscan.Sought) int { return len(b.Name) - len(a.Name) })
@@ -67,10 +67,10 @@ func newScanner(p *analysis.Pass) *logscan.Scanner {
 }
 
 func sought(p *analysis.Pass, n *graph.Node) logscan.Sought {
-	s := logscan.Sought{Namespace: n.Namespace, Name: n.Name}
+	s := logscan.Sought{Namespace: n.Namespace, Name: n.Name, Longer: map[string]bool{}}
 	for other := range p.Graph.Loaded() {
 		if other.Type == n.Type && other.Name != n.Name && strings.Contains(other.Name, n.Name) {
-			s.Longer = append(s.Longer, other.Name)
+			s.Longer[other.Name] = true
 		}
 	}
 	return s

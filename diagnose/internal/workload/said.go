@@ -2,13 +2,16 @@ package workload
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logscan"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/status"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
 // This file finds what a log says about an object that waits, where it has no error of that object.
@@ -38,7 +41,7 @@ func (logs *Logs) Repeated(p *analysis.Pass, o *object.Object, since time.Time) 
 }
 
 var (
-	waitWords     = regexp.MustCompile(`(?i)\bwait|not (yet )?(ready|available|complete|running)`)
+	waitWords     = regexp.MustCompile(`(?i)\bwait\w* (for|on|until) \D|not (yet )?(ready|available|complete|running)`)
 	intendedWaits = regexp.MustCompile(`(?i)next|schedul|event|interval|chang|trigger|approv|manual`)
 )
 
@@ -54,6 +57,18 @@ func (logs *Logs) Awaited(p *analysis.Pass, o *object.Object) (e Evidence) {
 		}
 	}
 	return e
+}
+
+// LastError returns an error, logged as one, that is the controller's last word about an object. One that only has its name must follow its last edit at once.
+func (logs *Logs) LastError(p *analysis.Pass, s *status.Status) []Evidence {
+	for _, log := range logs.Current {
+		for _, h := range log.About(p, s.Object) {
+			if f := h.Failure; f.Count > 0 && !f.Soft && !h.Last.After(f.Time) && (!h.Loose || f.Time.Sub(s.Edited).Abs() < time.Minute) && log.Stands(h, s, true) {
+				return log.CiteFailure(f)
+			}
+		}
+	}
+	return nil
 }
 
 // Skipped returns the line with which the controller last chose not to reconcile o, if that is its last word.
@@ -98,15 +113,26 @@ func (logs *Logs) Persistent() (e Evidence) {
 	return e
 }
 
+var nameWord = regexp.MustCompile(`[\w-]+`)
+
 var everyNamespace = regexp.MustCompile(`(?i)\ball\b|cluster.?(wide|scope)|""|\[\]|\*|not set|empty|unset`)
 
-// ScopeWithout returns what the controller logged of the namespaces that it watches, if that leaves one out.
-func (logs *Logs) ScopeWithout(namespace string) string {
+// ScopeWithout says what the controller logged of the namespaces that it watches, if that names another and leaves this one out.
+func (logs *Logs) ScopeWithout(p *analysis.Pass, namespace string) (said string) {
+	known := map[string]bool{}
+	for n := range p.Graph.Loaded() {
+		known[n.Namespace] = true
+	}
 	for _, log := range logs.Current {
-		if said := strings.Join(log.Scope, "\n"); said != "" && namespace != "" && !everyNamespace.MatchString(said) &&
-			!regexp.MustCompile(`(^|[^a-z0-9-])`+regexp.QuoteMeta(namespace)+`([^a-z0-9-]|$)`).MatchString(said) {
-			return log.Scope[0]
+		for _, line := range log.Scope {
+			words := nameWord.FindAllString(line.Whole, -1)
+			if everyNamespace.MatchString(line.Whole) || slices.Contains(words, namespace) {
+				return ""
+			}
+			if i := slices.IndexFunc(words, func(word string) bool { return known[word] }); i >= 0 && said == "" {
+				said = fmt.Sprintf("at its start it logged %s, and named only others, such as %s", text.Quote(line.Words), text.Clip(words[i]))
+			}
 		}
 	}
-	return ""
+	return said
 }

@@ -3,7 +3,6 @@ package workload
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logscan"
@@ -40,9 +39,7 @@ func Witnesses(ctx context.Context, p *analysis.Pass, absent graph.Absent) (all 
 	for _, w := range workloads {
 		for _, log := range w.podLogs(ctx, p).Current {
 			for _, trace := range log.Traces {
-				// A name that is also a word needs its kind, or its namespace before it.
-				said := strings.ToLower(trace.Last.Text)
-				if trace.Name == absent.Name && (strings.Contains(said, strings.ToLower(absent.Served.Kind)) || strings.Contains(said, trace.Namespace+"/"+trace.Name)) {
+				if trace.Name == absent.Name && trace.Kind == absent.Served.Kind && trace.Last.Count > 0 {
 					all = append(all, Witness{w, trace})
 				}
 			}

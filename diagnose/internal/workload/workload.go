@@ -32,7 +32,9 @@ func (w *Workload) Account() access.Subject { return access.ServiceAccount(w.Nam
 // Located names it as kubectl would be told of it.
 func (w *Workload) Located() string { return w.String() + " in namespace " + w.Namespace }
 
-func isOwn(container string) bool { return !status.IsSidecar(container) }
+var sidecarName = regexp.MustCompile(`proxy|sidecar|^istio|^linkerd|^vault-agent|^fluent`)
+
+func isOwn(container string) bool { return !sidecarName.MatchString(container) }
 
 func (w *Workload) containers() []object.Container {
 	return slices.DeleteFunc(slices.Clone(w.View.Spec.Template.Spec.Containers), func(c object.Container) bool { return !isOwn(c.Name) })

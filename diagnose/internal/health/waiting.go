@@ -101,6 +101,9 @@ func (e *exam) waiting(ctx context.Context) []analysis.Finding {
 		if len(e.logs.Current) > 0 {
 			f.Message += e.lastLogged()
 		}
+		if e.untouched() && !e.othersHaveStatus(ctx) {
+			f.Message = strings.TrimSuffix(f.Message+"."+e.elsewhere(), ".")
+		}
 		f.Remedies = []analysis.Remedy{c.Restart("Restart the controller. If that helps, a Reconcile hung or an event was lost. If not, check its predicates and class or label filters.")}
 		if filtered := e.filtered(ctx); filtered.Message != "" {
 			f = filtered

@@ -57,6 +57,9 @@ func (r *Results) Findings() []Finding {
 		f.Severity, f.Count, f.Edges = f.severity(), 0, nil
 		for _, report := range reports {
 			f.Count, f.Edges = f.Count+report.Count, append(f.Edges, report.Edges...)
+			if f.File == "" {
+				f.SeenIn = cmp.Or(f.SeenIn, report.SeenIn)
+			}
 		}
 		findings[i] = f
 	}

@@ -181,7 +181,13 @@ func (e *exam) cause(ctx context.Context) []analysis.Finding {
 		return e.unlessDeletionSaysIt(e.notReconciled(reason))
 	}
 	for _, check := range []func() []analysis.Finding{
-		func() []analysis.Finding { return e.ownError(ctx, troubled) },
+		func() []analysis.Finding {
+			findings := e.ownError(ctx, troubled)
+			if len(findings) == 1 && findings[0].Rule == analysis.ReconcileFailing { // An error that no rule knows may only follow from those.
+				return append(findings, blockers...)
+			}
+			return findings
+		},
 		func() []analysis.Finding { return blockers },
 		func() []analysis.Finding { return e.refusalsOfDependents(ctx) },
 		func() []analysis.Finding { return e.checkPermissions(ctx) },

@@ -49,6 +49,9 @@ func (e *exam) quietFaults(ctx context.Context) []analysis.Finding {
 			Remedies: []analysis.Remedy{analysis.Advice("end that wait", "Look at what the message says that it waits for.")},
 		})}
 	}
+	if said := e.heldBack(ctx); said != "" {
+		e.Facts.Note("%s.", said)
+	}
 	if err := e.logs.Persistent(); err.Text != "" && err.Where != "" {
 		e.Facts.Note("The controller keeps logging an error that names no object, and may not concern this one: %s", text.Quote(err.Text))
 	}

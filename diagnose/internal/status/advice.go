@@ -87,6 +87,8 @@ var commonErrors = []commonError{
 		"install the CRDs", ApplyCRDs},
 	{regexp.MustCompile(`UnrecognizedPropertyException|MismatchedInputException|InvalidFormatException|Failed to deserialize|(?:missing field|unknown variant) ` + "`"), "An object has a field that the operator cannot decode. That can stop it for every object of the kind",
 		"correct the object", "Correct the field that the error names. Then restart the controller, if its watch has ended."},
+	{regexp.MustCompile(`could not find the requested resource \((?:put|patch) [\w-]+\.\w`), "If that is a write of the status, the CRD probably has no status subresource",
+		"match the CRD", ApplyCRDs},
 	{regexp.MustCompile(`no kind is registered for the type ([\w.]+)|no kind \\*"(\w+)\\*" is registered for version`), "The program's scheme lacks $1$2",
 		"change the code", "Call AddToScheme of that API group before the manager is created."},
 	{regexp.MustCompile(`Index with name field:(\S+) does not exist`), "The controller lists by the field $1, for which its cache has no index",

@@ -145,7 +145,7 @@ func withoutError(ctx context.Context, p *analysis.Pass, f analysis.Finding, n *
 		}
 	}
 	lost := slices.IndexFunc(n.References(), func(e graph.Edge) bool {
-		return e.State == graph.Missing && e.Controls() && strings.HasPrefix(e.Ref.APIVersion, group+"/")
+		return e.State == graph.Missing && e.Controls() && strings.HasPrefix(e.APIVersion, group+"/")
 	})
 	other := namedAfterOperator.FindStringSubmatch(finalizer)
 	f.Message = fmt.Sprintf("%s has not removed %s", c.Located(), held)

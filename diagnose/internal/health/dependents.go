@@ -111,13 +111,14 @@ func checkBuiltin(ctx context.Context, p *analysis.Pass, n *graph.Node, s *statu
 		Remedies: []analysis.Remedy{analysis.LookFurther("Fix what keeps it from running.", append([]string{"describe"}, action.TargetOf(n.Object).Args()...)...)},
 	})
 	words := strings.FieldsFunc(trouble, func(r rune) bool { return r == ':' || r == '.' })[0]
-	if f.Cause = fmt.Sprint(words, controllerOf(n)); words == "crashes" {
+	switch f.Cause = fmt.Sprint(words, controllerOf(n)); {
+	case words == "crashes":
 		f.Remedies[0] = analysis.LookFurther("Read why it ends.", "logs", "pod/"+n.Name, "-n", n.Namespace, "--all-containers", "--previous")
-	} else if words == "has failed" && (n.Type.Kind == "Job" || !strings.Contains(trouble, "Evicted")) {
+	case words == "has failed" && (n.Type.Kind == "Job" || !strings.Contains(trouble, "Evicted")):
 		f.Remedies[0] = analysis.LookFurther("Read why it failed.", slices.Concat([]string{"logs"}, action.TargetOf(n.Object).Args(), []string{"--all-containers"})...)
-	} else if strings.HasPrefix(words, "never completes") {
+	case strings.HasPrefix(words, "never completes"):
 		f.Remedies[0] = analysis.Advice("end the sidecar", "Stop that container, so that the Job completes. For later Pods, turn its injection off, or make it an init container with restartPolicy: Always.")
-	} else if strings.HasPrefix(words, "has no address") {
+	case strings.HasPrefix(words, "has no address"):
 		f.Remedies[0] = analysis.Advice("check its controller", "Check that a load balancer controller is installed, that it takes this Service, and that it has a free address and eligible Nodes.")
 	}
 	if advice := status.Advise(trouble); advice.Remedies != nil {

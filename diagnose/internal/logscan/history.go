@@ -122,7 +122,7 @@ func (s *Scanner) history(e *entry) *History {
 var (
 	complaint = regexp.MustCompile(`^(?i:failed|error|unable|cannot|could not|couldn't)\b`)
 	success   = regexp.MustCompile(`(?i)success|succeeded|reconciled|synced|reconcil\w+ (?:is )?(?:complete|finished|done)`)
-	routine   = regexp.MustCompile(`(?i)^((start|finish|end|done|successful)\w* )?reconcil\w+( (start|finish|complete|done|succe)\w*)?\.?$|\b(start|end)(ing)? \w+ reconciliation\.?$|^updating [\w ]+$|^processing \w+$|- Reconciling \w+: `)
+	routine   = regexp.MustCompile(`(?i)^((start|finish|end|done|successful)\w* )?reconcil\w+( (start|finish|complete|done|succe)\w*)?\.?$|\b(start|end)(ing)? \w+ reconciliation\.?$|^updating [\w -]+$|^processing \w+$|- Reconciling \w+: `)
 	skipping  = regexp.MustCompile(`(?i)(?:skip|ignor)\w* (?:the )?reconcil|marked as paused|reconcil\w* (?:is )?(?:skipped|paused|suspended|disabled)|(?:skip|ignor).*(?:unmanaged|not managed|class|selector)|(?:unmanaged|not managed|paused|suspended|class|selector).*(?:skip|ignor)`)
 	needless  = regexp.MustCompile(`(?i)no changes?|not changed|unchanged|up.to.date|already|not found|delet|generation|in sync|nothing|complete|finished`)
 	trigger   = regexp.MustCompile(`related object updated: (\w+)[^/\s]*/([a-z0-9.-]+?)(?:\.[a-z0-9-]+)?[}\s:]`)

@@ -98,7 +98,6 @@ func TestAdviceFitsWhatKubernetesDoes(t *testing.T) {
 		const images = "kubectl get pods -n rollback -o jsonpath={.items[*].spec.containers[*].image}"
 		await(images, "typo")
 		c.SetContainer(t, lab.New("v1", "Pod", ns, "db-0"), 0, `{"waiting":{"reason":"ImagePullBackOff"}}`)
-		c.Sh(t, `kubectl patch pod/db-0 -n rollback --subresource=status -p '{"status":{"conditions":[{"type":"Ready","status":"False"}]}}'`)
 		c.Sh(t, "kubectl set image statefulset/db manager=example.com/app -n rollback")
 		await("kubectl get statefulset/db -n rollback -o jsonpath={.status.observedGeneration}", "2")
 		f := c.Report(t, "diagnose statefulset/db -n rollback").Expect(t, 0, "dependent-unhealthy Pod/db-0 (warning)").Findings[0]

@@ -159,12 +159,18 @@ func TestHistory(t *testing.T) {
 
 	t.Run("a loop", func(t *testing.T) {
 		ns := c.Namespace(t, "loop")
-		stop := keepWriting(t, account(t, c, ns, "stamper"), c.Create(t, lab.With(lab.ConfigMap(ns, "a"), "data: {level: info}")), func() string { return time.Now().String() })
+		o := c.Create(t, lab.With(lab.ConfigMap(ns, "a"), "data: {level: info}"))
+		if !c.AtLeast("1.29") { // A manager's time may not advance while its set of fields stays the same, so it must start later.
+			time.Sleep(time.Second)
+		}
+		stop := keepWriting(t, account(t, c, ns, "stamper"), o, func() string { return time.Now().String() })
 		w := startWatch(t, c, "-n "+ns)
 		w.await(t, `"stamper" wrote it`)
-		looked := c.Report(t, "diagnose cm/a --ignore no-owner -n "+ns).Expect(t, 1, "reconcile-loop ConfigMap/a")
+		if c.AtLeast("1.29") { // Only that time makes an object a suspect.
+			looked := c.Report(t, "diagnose cm/a --ignore no-owner -n "+ns).Expect(t, 1, "reconcile-loop ConfigMap/a")
+			lab.Says(t, fmt.Sprint(looked.Notes), "it was watched for")
+		}
 		stop()
-		lab.Says(t, fmt.Sprint(looked.Notes), "it was watched for")
 		lab.Says(t, w.interrupt(t, 1), "changed data.level")
 		lab.Says(t, fromAudit(t, c, "cm/a -n "+ns, 1, "reconcile-loop ConfigMap/a").Message, "loop:stamper", "data.level")
 	})
@@ -208,6 +214,10 @@ func TestHistory(t *testing.T) {
 		owner := c.Create(t, lab.New("v1", "ServiceAccount", ns, "owner"))
 		if account(t, c, ns, "operator").Create(t.Context(), secret(ns, "a", lab.Ref(owner))) == nil {
 			t.Fatal("admission allowed the blocking reference")
+		}
+		if !c.AtLeast("1.29") { // 1.21 records no message with a refusal.
+			lab.Says(t, fromAudit(t, c, "secret/a -n "+ns, 1, "write-forbidden Secret/a").Message, "The log does not record why")
+			return
 		}
 		lab.Says(t, fromAudit(t, c, "secret/a -n "+ns, 1, "finalizers-forbidden Secret/a").Message, "refused:operator may not update serviceaccounts/finalizers")
 	})

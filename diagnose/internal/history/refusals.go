@@ -131,7 +131,10 @@ func (a *audit) explain(ctx context.Context, key attempt, r *refusal, asked bool
 		Message:  fmt.Sprintf("the API server refused the %s by %s", key.verb, who(key.user, true)),
 		Remedies: []analysis.Remedy{analysis.Advice("satisfy the policy", "A quota, a policy or a webhook refused it. Change the object, or ask for an exception.")},
 	}
-	if key.Resource != "secrets" { // A webhook's answer may repeat what it was sent.
+	if r.message == "" {
+		f.Message += ". The log does not record why"
+		f.Remedies = []analysis.Remedy{analysis.Advice("read its log", "The log of that controller has the reason. Run diagnose on the object that it was reconciling.")}
+	} else if key.Resource != "secrets" { // A webhook's answer may repeat what it was sent.
 		f.Message += ": " + text.Quote(r.message)
 	}
 	return []analysis.Finding{f}

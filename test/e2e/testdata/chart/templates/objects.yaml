@@ -26,6 +26,7 @@ apiVersion: apps/v1
 kind: StatefulSet
 metadata: {name: db}
 spec:
+  serviceName: db
   selector: {matchLabels: {app: db}}
   template:
     metadata: {labels: {app: db, app.kubernetes.io/managed-by: Helm}}

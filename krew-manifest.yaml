@@ -6,46 +6,46 @@ kind: Plugin
 metadata:
   name: owners
 spec:
-  version: v0.1.0
+  version: v0.2.0
   platforms:
     - bin: kubectl-owners.exe
-      uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.1.0/kubectl-owners_v0.1.0_windows_arm64.tar.gz
-      sha256: 76ae229b47e42197e41aecd72667c23e61af6bf2ec0ecfba05002a3656b91209
+      uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.2.0/kubectl-owners_v0.2.0_windows_arm64.tar.gz
+      sha256: 19358d4588f0e6b2e440c0bf8099ffb5466baf5d35c1324011a29b71c934272d
       selector:
         matchLabels:
           os: windows
           arch: arm64
     - bin: kubectl-owners.exe
-      uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.1.0/kubectl-owners_v0.1.0_windows_amd64.tar.gz
-      sha256: 683293da0eccdb6f809f58c9eb4704bec0b3f51fc462817a04929dc07ee17f75
+      uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.2.0/kubectl-owners_v0.2.0_windows_amd64.tar.gz
+      sha256: a2d5aa9a1d6f54893201841f831855a0b1d7d91a207286a56b11e794cf4f087f
       selector:
         matchLabels:
           os: windows
           arch: amd64
     - bin: kubectl-owners
-      uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.1.0/kubectl-owners_v0.1.0_linux_arm64.tar.gz
-      sha256: 99e111d24a1a6d250ffb229281c63211bc250d59c99f80f4d6c30d67e46dc0c7
+      uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.2.0/kubectl-owners_v0.2.0_linux_arm64.tar.gz
+      sha256: 77f451dd72655ae1d824b1de67ed9cb8c2968a4d38e5c43e2f05a5d107ae9f8d
       selector:
         matchLabels:
           os: linux
           arch: arm64
     - bin: kubectl-owners
-      uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.1.0/kubectl-owners_v0.1.0_linux_amd64.tar.gz
-      sha256: 41b533fa8d311bfc0482c802cb2c97231a70d43f816ce23166caf34d37311ac0
+      uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.2.0/kubectl-owners_v0.2.0_linux_amd64.tar.gz
+      sha256: ab6c53ad578e7f0ea3fbbfb2c88815fa554e42278243f9329e32916ebfd0ccdc
       selector:
         matchLabels:
           os: linux
           arch: amd64
     - bin: kubectl-owners
-      uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.1.0/kubectl-owners_v0.1.0_darwin_arm64.tar.gz
-      sha256: 42aca4a1cc002239e9447822d33282cc26d02734333e7c5c0a1e395504d6bd6c
+      uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.2.0/kubectl-owners_v0.2.0_darwin_arm64.tar.gz
+      sha256: 1593ba25f30689a1c16f0a549c622d176b9b423060d5b020b8f30d80c784290d
       selector:
         matchLabels:
           os: darwin
           arch: arm64
     - bin: kubectl-owners
-      uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.1.0/kubectl-owners_v0.1.0_darwin_amd64.tar.gz
-      sha256: 0c9bf9807c18166b497dc1f9bc60fdfab4c454cf46037abfbafcd4d0b6f02c77
+      uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.2.0/kubectl-owners_v0.2.0_darwin_amd64.tar.gz
+      sha256: e13f50e43cb8dc2e9c2e9e6617ad44164b10722b92907f9f9b9d50e486622e44
       selector:
         matchLabels:
           os: darwin
@@ -56,7 +56,8 @@ spec:
     For completion through kubectl, link a second name to the plugin:
       ln -s kubectl-owners "${KREW_ROOT:-$HOME/.krew}/bin/kubectl_complete-owners"
   description: |
-    Says why an object vanished or will not go, or why a controller does not
-    react, and prints a remedy that does not lose data. It checks
-    ownerReferences, the permissions that admission wants for them, stuck
-    deletions and controller logs, on a cluster or in a dump. It only reads.
+    Says why an object is ignored, failing, stuck or deleted, and how to fix
+    that without losing data. It checks owner references, the object's
+    controller, its permissions and its logs, on a cluster or in a dump. It
+    also previews a deletion, and checks an operator's Go source.
+    Only the command "fix" writes to a cluster, and it asks first.

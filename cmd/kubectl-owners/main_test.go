@@ -123,8 +123,8 @@ func says(ts *testscript.TestScript, negated bool, phrases []string) {
 var (
 	// privateWords are those that the Kubernetes documentation does not use for these things.
 	privateWords = regexp.MustCompile(`(?i)\b(mend(s|ed)?|made\s+again|frozen|freezes?|wakes?|woken|dead|short\s+cut|the\s+collector|is\s+gone|claims?)\b`)
-	// quotation is the words of another program.
-	quotation = regexp.MustCompile(`“[^”]*”`)
+	// bindingEvent is how a quoted Event of Kubernetes starts. It has one of those words.
+	bindingEvent = regexp.MustCompile(`“no\s+persistent\s+volumes\s+available\s+for\s+this\s+claim`)
 	// commandLine matches what must paste as one line.
 	commandLine = regexp.MustCompile(`^ {12,}(kubectl |printf |// \+kubebuilder)|^  kubectl owners fix`)
 )
@@ -135,7 +135,7 @@ func checkWording(fail func(string, ...any), output string) {
 			fail("wider than 80 columns: %s", line)
 		}
 	}
-	if word := privateWords.FindString(quotation.ReplaceAllString(output, "")); word != "" {
+	if word := privateWords.FindString(bindingEvent.ReplaceAllString(output, "")); word != "" {
 		fail("it says %q:\n%s", word, output)
 	}
 }

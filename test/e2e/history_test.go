@@ -160,13 +160,13 @@ func TestHistory(t *testing.T) {
 	t.Run("a loop", func(t *testing.T) {
 		ns := c.Namespace(t, "loop")
 		o := c.Create(t, lab.With(lab.ConfigMap(ns, "a"), "data: {level: info}"))
-		if !c.AtLeast("1.29") { // A manager's time may not advance while its set of fields stays the same, so it must start later.
+		if !c.AtLeast("1.22") { // A manager's time may not advance while its set of fields stays the same, so it must start later.
 			time.Sleep(time.Second)
 		}
 		stop := keepWriting(t, account(t, c, ns, "stamper"), o, func() string { return time.Now().String() })
 		w := startWatch(t, c, "-n "+ns)
 		w.await(t, `"stamper" wrote it`)
-		if c.AtLeast("1.29") { // Only that time makes an object a suspect.
+		if c.AtLeast("1.22") { // Only that time makes an object a suspect.
 			looked := c.Report(t, "diagnose cm/a --ignore no-owner -n "+ns).Expect(t, 1, "reconcile-loop ConfigMap/a")
 			lab.Says(t, fmt.Sprint(looked.Notes), "it was watched for")
 		}
@@ -215,7 +215,7 @@ func TestHistory(t *testing.T) {
 		if account(t, c, ns, "operator").Create(t.Context(), secret(ns, "a", lab.Ref(owner))) == nil {
 			t.Fatal("admission allowed the blocking reference")
 		}
-		if !c.AtLeast("1.29") { // 1.21 records no message with a refusal.
+		if !c.AtLeast("1.22") { // 1.21 records no message with a refusal.
 			lab.Says(t, fromAudit(t, c, "secret/a -n "+ns, 1, "write-forbidden Secret/a").Message, "The log does not record why")
 			return
 		}

@@ -58,7 +58,7 @@ func randomApp(t *testing.T, c *lab.Cluster, r *rand.Rand, ns string) (all, pvcs
 	token.SetAnnotations(map[string]string{"kubernetes.io/service-account.name": "app"})
 	all = append(owners, pvc, volume, held(lab.New("v1", "ServiceAccount", ns, "app", some()...)), held(token),
 		held(lab.With(lab.New("v1", "Service", ns, "db", some()...), "spec: {clusterIP: None}")))
-	if c.AtLeast("1.29") { // 1.21 deletes the Endpoints of a Service that a finalizer still holds.
+	if c.AtLeast("1.22") { // 1.21 deletes the Endpoints of a Service that a finalizer still holds.
 		all = append(all, c.Create(t, lab.New("v1", "Endpoints", ns, "db")))
 	}
 	if r.IntN(2) == 0 {

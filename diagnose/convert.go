@@ -15,8 +15,8 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/permissions"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/references"
 	"github.com/kubectl-owners/kubectl-owners/internal/access"
-	"github.com/kubectl-owners/kubectl-owners/internal/action"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
+	"github.com/kubectl-owners/kubectl-owners/internal/redact"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 	"github.com/kubectl-owners/kubectl-owners/ownergraph"
@@ -27,7 +27,6 @@ type run struct {
 	*analysis.Pass
 	results *analysis.Results
 	flags   []string
-	actions action.Registry // nil unless the command asks for them
 	// gaps are those of the graph that matter to this call.
 	gaps []source.Gap
 	// inSource is what lint finds in the source, if one is given.
@@ -122,7 +121,7 @@ func (run *run) finish(ctx context.Context, r *Report) (*Report, error) {
 		return nil, err
 	}
 	run.report(r)
-	return r, nil
+	return redact.All(r).Value(), nil
 }
 
 // idOf leaves out what changes while a fault stays: the UID, the API version, lines and words.
@@ -147,9 +146,7 @@ func (run *run) finding(f analysis.Finding) Finding {
 	for i, r := range f.Remedies {
 		if out.Remedies[i] = (Remedy{Title: r.Title, Summary: r.Summary, Risk: Risk(r.Risk), Code: r.Code}); r.Action != nil {
 			out.Remedies[i].Command, out.Remedies[i].Manifest = r.Action.Command(run.flags), r.Action.Manifest()
-			if run.actions != nil {
-				run.actions[out.Remedies[i].Command] = r.Action
-			}
+			out.Remedies[i].Change = (*Change)(r.Action.Handle())
 		}
 	}
 	return out

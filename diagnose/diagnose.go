@@ -23,9 +23,9 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logs"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/permissions"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/references"
-	"github.com/kubectl-owners/kubectl-owners/internal/action"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/redact"
 	"github.com/kubectl-owners/kubectl-owners/ownergraph"
 	"github.com/kubectl-owners/kubectl-owners/rbaccheck"
 )
@@ -74,7 +74,6 @@ func Run(ctx context.Context, g *ownergraph.Graph, opts Options) (*Report, error
 	if err != nil {
 		return nil, err
 	}
-	run.actions = action.RegistryOf(ctx)
 	if err := run.explainAbsent(ctx); err != nil {
 		return nil, err
 	}
@@ -92,7 +91,7 @@ func Run(ctx context.Context, g *ownergraph.Graph, opts Options) (*Report, error
 	for i := 0; named && i < len(run.Graph.Targets); i++ {
 		r.Targets = append(r.Targets, analysis.ObjectOf(run.Graph.Targets[i].Object))
 	}
-	return r, nil
+	return redact.All(r).Value(), nil
 }
 
 // Write says which write [RBAC] tests. With no Owner and no Dependent, it is that of the graph's

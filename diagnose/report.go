@@ -3,12 +3,14 @@ package diagnose
 import (
 	"time"
 
+	"github.com/kubectl-owners/kubectl-owners/internal/action"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 	"github.com/kubectl-owners/kubectl-owners/ownergraph"
 )
 
 // Report is a result. Its JSON form is the command's `-o json`; later releases only add to it.
-// Strings in it may hold anything that a cluster, a file or a log does: escape them for display.
+// Credentials are removed from its strings. They may hold anything else that a cluster, a file or a log does:
+// escape them for display.
 type Report struct {
 	// Version is "v1".
 	Version string  `json:"version"`
@@ -75,7 +77,7 @@ type ControllerStatus struct {
 	// Basis says by which signs it was found.
 	Basis string `json:"basis,omitempty"`
 	// File and Line say where its source builds it. Owns then has the kinds that it follows by their owner references.
-	File string `json:"file,omitempty"`
+	File string `json:"file,omitempty" redact:"-"`
 	Line int    `json:"line,omitempty"`
 	Owns []Kind `json:"owns,omitzero"`
 	// Watches are its other watches in the source, or else all that it logged at its start.
@@ -120,7 +122,7 @@ type Finding struct {
 	Severity Severity `json:"severity"`
 	Object   Object   `json:"object"`
 	// File and Line say where the object or the log line was read, if from a file.
-	File string `json:"file,omitempty"`
+	File string `json:"file,omitempty" redact:"-"`
 	Line int    `json:"line,omitempty"`
 	// Count is how often a log has the message. Basis then says how far it was confirmed: "proved" by
 	// the objects, "inferred" in part, only "logged", or "resolved" if the fault no longer holds.
@@ -166,13 +168,21 @@ type Remedy struct {
 	// Title is Summary in a few words.
 	Title string `json:"title,omitempty"`
 	// Command runs as it is in POSIX sh. It is empty where the change is to code or to a file.
-	Command string `json:"command,omitempty"`
+	Command string `json:"command,omitempty" redact:"-"`
 	Risk    Risk   `json:"risk"`
 	// Manifest is what Command creates, as YAML.
-	Manifest string `json:"manifest,omitempty"`
+	Manifest string `json:"manifest,omitempty" redact:"-"`
 	// Code is Go to add to the controller, or a rule to add to a role's manifest.
-	Code string `json:"code,omitempty"`
+	Code string `json:"code,omitempty" redact:"-"`
+	// Change is what Command does, in the form that `kubectl owners fix` runs. A saved report does not have it.
+	Change *Change `json:"-"`
 }
+
+// Change is a remedy's change to a cluster. It has nothing for a caller to read.
+type Change action.Handle
+
+// Equal lets go-cmp compare reports. It is always true, because [Remedy.Command] says all that a Change does.
+func (*Change) Equal(*Change) bool { return true }
 
 // Permission is one check of a subject.
 type Permission struct {
@@ -220,7 +230,7 @@ type Outcome struct {
 	// Racy is whether the garbage collector's timing can give another outcome.
 	Racy   bool   `json:"racy"`
 	Reason string `json:"reason"`
-	// LosesData marks a Secret, or a volume or PVC whose data is not retained, that is deleted: now, later or possibly.
+	// LosesData marks a Secret, or a volume, PVC or snapshot whose data is not retained, that is deleted: now, later or possibly.
 	LosesData bool `json:"losesData"`
 	// Size is that of a volume or a PVC. Volume names the PersistentVolume that a PVC is bound to.
 	Size   string `json:"size,omitempty"`

@@ -16,6 +16,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/deletion"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/permissions"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
+	"github.com/kubectl-owners/kubectl-owners/internal/helm"
 	"github.com/kubectl-owners/kubectl-owners/ownergraph"
 )
 
@@ -108,7 +109,7 @@ func SimulateDelete(ctx context.Context, g *ownergraph.Graph, policy metav1.Dele
 	}
 	for _, o := range run.Graph.HelmKeeps {
 		if kept := analysis.ObjectOf(o); !slices.ContainsFunc(r.Outcomes, func(other Outcome) bool { return other.Object == kept }) {
-			r.Outcomes = append(r.Outcomes, Outcome{Object: kept, Outcome: "kept", Reason: "it has helm.sh/resource-policy: keep"})
+			r.Outcomes = append(r.Outcomes, Outcome{Object: kept, Outcome: "kept", Reason: "Helm leaves it, because of its " + helm.PolicyAnnotation})
 		}
 	}
 	r.Checked.Objects = len(r.Outcomes)

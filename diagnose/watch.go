@@ -11,6 +11,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/redact"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
 	"github.com/kubectl-owners/kubectl-owners/ownergraph"
 )
@@ -42,12 +43,12 @@ func WatchChanges(ctx context.Context, g *ownergraph.Graph, w Watching, opts Opt
 		return nil, err
 	}
 	if plan.For, plan.Started = w.For, w.Started; w.Found != nil {
-		plan.Found = func(f analysis.Finding) { w.Found(run.finding(f.Settled())) }
+		plan.Found = func(f analysis.Finding) { w.Found(*redact.All(new(run.finding(f.Settled()))).Value()) }
 	}
 	watched := history.Watch(ctx, run.Pass, plan)
 	r := &Report{Checked: Checked{Types: watched.Types, Changes: watched.Changes, Seconds: int(watched.Lasted.Round(time.Second).Seconds())}}
 	run.report(r)
-	return r, nil
+	return redact.All(r).Value(), nil
 }
 
 // plan chooses the watches. For named targets, it also loads their dependents into the run's graph.

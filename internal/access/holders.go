@@ -112,3 +112,32 @@ func (c *Checker) RightsOf(ctx context.Context, s Subject, t *kinds.Type, namesp
 	}
 	return r
 }
+
+// BoundClusterWide reports whether a ClusterRoleBinding names the account itself, which only an administrator can do.
+func (c *Checker) BoundClusterWide(ctx context.Context, s Subject) bool {
+	p := c.policy(ctx, "")
+	return slices.ContainsFunc(p.inForce(s, ""), func(b *entry) bool {
+		return slices.ContainsFunc(b.Subjects, func(bound rbacv1.Subject) bool {
+			return bound.Name == s.User || bound.Kind == rbacv1.ServiceAccountKind && b.account(bound).User == s.User
+		})
+	})
+}
+
+// MayDeleteOthers reports whether s may delete anything but objects of t, Leases and Events, or may act as another user.
+// It is true if not all roles could be read.
+func (c *Checker) MayDeleteOthers(ctx context.Context, s Subject, t *kinds.Type) bool {
+	p := c.policy(ctx, "")
+	if p.err != nil || !p.whole["ClusterRoleBinding"] || !p.whole["RoleBinding"] || !p.whole["ClusterRole"] || !p.whole["Role"] {
+		return true
+	}
+	reaches := func(rule rbacv1.PolicyRule) bool {
+		deletes := slices.ContainsFunc(rule.Verbs, func(verb string) bool {
+			return slices.Contains([]string{"*", "delete", "deletecollection", "impersonate", "escalate", "bind"}, verb)
+		})
+		return deletes && slices.ContainsFunc(rule.Resources, func(path string) bool {
+			resource, _, _ := strings.Cut(path, "/")
+			return !slices.Contains([]string{t.Resource, "leases", "events"}, resource)
+		})
+	}
+	return slices.ContainsFunc(p.bindings, func(b *entry) bool { return b.binds(s) && slices.ContainsFunc(p.rules(b), reaches) })
+}

@@ -17,8 +17,7 @@ type Action struct {
 	Verb   Verb
 	Target Target
 	Patch  []Operation
-	// Preconditions are what the remedy's rating relies on. The command tests those of Target; one
-	// patch cannot test another object.
+	// Preconditions are what the remedy's rating relies on. The command tests them all before it changes anything.
 	Preconditions []Precondition
 	Grants        []access.Grant
 	Args          []string
@@ -27,6 +26,21 @@ type Action struct {
 	// Instead, if set, keeps the ownership that this action gives up. It is safe once the references of After are fixed.
 	Instead *Action
 	After   Target
+}
+
+// Handle underlies diagnose.Change. A type defined from it has no visible field or method, yet this
+// module's packages can convert it back.
+type Handle struct{ action *Action }
+
+// Handle wraps a.
+func (a *Action) Handle() *Handle { return &Handle{a} }
+
+// Action unwraps h, which may be nil.
+func (h *Handle) Action() *Action {
+	if h == nil {
+		return nil
+	}
+	return h.action
 }
 
 // Verb is what an Action does.
@@ -89,11 +103,37 @@ func NotTerminating(o *object.Object) Precondition {
 	return Precondition{TargetOf(o), "/metadata/deletionTimestamp", "null"}
 }
 
+// NoFinalizers returns the precondition that a deletion of o would start no cleanup.
+func NoFinalizers(o *object.Object) Precondition {
+	return Precondition{TargetOf(o), "/metadata/finalizers", "null"}
+}
+
 // Command returns a line for POSIX sh. flags make each kubectl in it reach the caller's cluster.
 func (a *Action) Command(flags []string) string {
-	kubectl := func(args ...[]string) string {
-		return text.Command(slices.Concat([]string{"kubectl"}, slices.Concat(args...), flags)...)
+	return strings.Join(append(a.guards(flags), a.change(flags)), " && ")
+}
+
+func kubectlWith(flags []string, args ...[]string) string {
+	return text.Command(slices.Concat([]string{"kubectl"}, slices.Concat(args...), flags)...)
+}
+
+// guards returns a command for each object whose preconditions the change itself cannot test, such as an owner.
+// A patch that is tried on the client only reads the object, and fails with the name of the field that differs.
+func (a *Action) guards(flags []string) (commands []string) {
+	done := map[Target]bool{a.Target: len(a.Patch) > 0}
+	for _, p := range a.Preconditions {
+		if done[p.Object] {
+			continue
+		}
+		done[p.Object] = true
+		try := kubectlWith(flags, []string{"patch"}, p.Object.Args(), []string{"--dry-run=client", "--type=json"})
+		commands = append(commands, try+" -p "+text.Command(jsonPatch(a.tests(p.Object)))+" >/dev/null")
 	}
+	return commands
+}
+
+func (a *Action) change(flags []string) string {
+	kubectl := func(args ...[]string) string { return kubectlWith(flags, args...) }
 	patch := func(more ...string) string {
 		return kubectl([]string{"patch"}, a.Target.Args(), more, []string{"--type=json"}) + " -p " + text.Command(a.JSONPatch())
 	}
@@ -124,15 +164,21 @@ func (a *Action) Command(flags []string) string {
 }
 
 // JSONPatch returns the patch, after tests of the target's preconditions.
-func (a *Action) JSONPatch() string {
-	var steps []string
+func (a *Action) JSONPatch() string { return jsonPatch(append(a.tests(a.Target), a.Patch...)) }
+
+func (a *Action) tests(of Target) (tests []Operation) {
 	for _, p := range a.Preconditions {
-		if p.Object == a.Target {
-			steps = append(steps, Operation{"test", p.Path, p.Value}.String())
+		if p.Object == of {
+			tests = append(tests, Operation{"test", p.Path, p.Value})
 		}
 	}
-	for _, operation := range a.Patch {
-		steps = append(steps, operation.String())
+	return tests
+}
+
+func jsonPatch(operations []Operation) string {
+	steps := make([]string, len(operations))
+	for i, operation := range operations {
+		steps[i] = operation.String()
 	}
 	return "[" + strings.Join(steps, ",") + "]"
 }

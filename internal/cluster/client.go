@@ -118,8 +118,16 @@ func (c *Client) do(ctx context.Context, r request, read func(*http.Response) er
 	defer func() { *spent += time.Since(start) }()
 	ctx, cancel := context.WithTimeoutCause(ctx, c.deadline-*spent, &DeadlineError{c.deadline})
 	defer cancel()
-	for attempt, backoff := 1, firstBackoff; ; attempt, backoff = attempt+1, 2*backoff {
+	return Retry(ctx, func() (bool, error) {
 		retry, err := c.attempt(ctx, r, read)
+		return retry && !r.once, err
+	})
+}
+
+// Retry calls try until it does not ask for another attempt, the attempts are used up, or ctx has no time for one.
+func Retry(ctx context.Context, try func() (retry bool, err error)) error {
+	for attempt, backoff := 1, firstBackoff; ; attempt, backoff = attempt+1, 2*backoff {
+		retry, err := try()
 		if err != nil && ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
@@ -127,7 +135,7 @@ func (c *Client) do(ctx context.Context, r request, read func(*http.Response) er
 		if seconds, ok := apierrors.SuggestsClientDelay(err); ok {
 			wait = max(wait, time.Duration(seconds)*time.Second)
 		}
-		if deadline, _ := ctx.Deadline(); !retry || r.once || attempt == attempts || time.Until(deadline) < wait {
+		if deadline, _ := ctx.Deadline(); !retry || attempt == attempts || time.Until(deadline) < wait {
 			return err
 		}
 		select {
@@ -160,13 +168,22 @@ func (c *Client) attempt(ctx context.Context, r request, read func(*http.Respons
 		return brokeOff(err), err
 	}
 	defer func() { _ = resp.Body.Close() }()
-	if code := resp.StatusCode; code >= http.StatusMultipleChoices {
-		return code == http.StatusTooManyRequests || code >= http.StatusInternalServerError, statusError(resp)
+	if resp.StatusCode >= http.StatusMultipleChoices {
+		err := statusError(resp)
+		return MayPass(err), err
 	}
 	if err := read(resp); err != nil {
 		return true, fmt.Errorf("reading the server's answer: %w", err)
 	}
 	return false, nil
+}
+
+// MayPass reports whether a failure is worth another attempt: 429, 5xx, or a connection that was lost.
+func MayPass(err error) bool {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		return status.ErrStatus.Code == http.StatusTooManyRequests || status.ErrStatus.Code >= http.StatusInternalServerError
+	}
+	return err != nil && brokeOff(err)
 }
 
 // brokeOff tells a connection that was lost from one that cannot be made or authenticated.

@@ -40,7 +40,7 @@ func accept(t *kinds.Type, depth object.Depth, as string) string {
 	switch {
 	case t.GroupKind == kinds.Secret && depth == object.Metadata:
 		return proto + "," + partialJSON // Never plain JSON, which would hold the data.
-	case t.GroupKind == kinds.Secret:
+	case t.GroupKind == kinds.Secret && depth != object.WithRelease:
 		return partialJSON
 	case depth == object.Metadata && t.GroupKind != kinds.StatefulSet: // Its spec can hold references.
 		return proto + "," + partialJSON + "," + runtime.ContentTypeJSON

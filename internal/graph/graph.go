@@ -42,6 +42,7 @@ type Graph struct {
 
 	links     map[*Node][]Link
 	volumes   map[*Node]object.Volume
+	retained  map[*Node]bool // of snapshots
 	nodes     []*Node
 	byUID     map[types.UID]*Node
 	contained map[scope][]*Node // by namespace alone, and by type alone

@@ -27,6 +27,8 @@ const (
 	Waiting   Relation = "waiting"   // a terminating PVC that waits for a Pod
 	User      Relation = "user"      // an object that needs it, or a webhook or an API that a Service serves
 	Needed    Relation = "needed"    // by a Pod
+	Listed    Relation = "listed"    // in the inventory that a finalizer deletes
+	Content   Relation = "content"   // of a snapshot
 )
 
 // Link leads to a related object.
@@ -152,6 +154,9 @@ func (l *loader) followers(ctx context.Context, n *Node) (found []*Node) {
 		l.tie(n, Endpoints, l.named(schema.GroupKind{Kind: "Endpoints"}, n.Namespace, n.Name))
 	case kinds.StatefulSet:
 		l.linkClaims(n)
+	}
+	if l.linkInventory(ctx, n); n.IsSnapshot() {
+		l.linkSnapshot(ctx, n)
 	}
 	for _, link := range l.links[n] {
 		if link.Follows() {

@@ -47,6 +47,7 @@ func Load(ctx context.Context, src source.Source, q Query) (*Graph, error) {
 		Graph: &Graph{
 			Source: src, Catalog: catalog, Query: q, Gaps: slices.Clone(src.Info().Gaps), Exhaustive: !q.Filter.Narrows(),
 			Unlisted: map[*kinds.Type]error{}, byUID: map[types.UID]*Node{}, links: map[*Node][]Link{}, volumes: map[*Node]object.Volume{},
+			retained: map[*Node]bool{},
 		},
 		linker: linker{tied: map[tie]bool{}, lists: map[source.Selection][]*object.Object{}, byName: map[*kinds.Type]map[source.Key]*Node{}},
 		early:  early, waiting: map[types.UID]*Edge{}, unindexed: map[*object.Object]*Node{}, listed: map[scope]answer{},

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kubectl-owners/kubectl-owners/internal/helm"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
@@ -34,6 +35,8 @@ type Document struct {
 	IsList   bool // it has items, or is an array
 	Items    []*Document
 	Continue string
+
+	release string // data.release
 }
 
 // Decoder reads JSON as a stream, so that memory follows the number of objects and not their size.
@@ -110,6 +113,15 @@ func (d *Decoder) member(in *jsontext.Decoder, doc *Document, name string, body 
 		return body, err
 	case name == "items" && next == '[':
 		return body, d.items(in, doc)
+	case name == "data" && next == '{' && d.Depth == WithRelease:
+		raw, err := in.ReadValue()
+		var data struct {
+			Release string `json:"release"`
+		}
+		if err == nil && json.Unmarshal(raw, &data, Lenient) == nil {
+			doc.release = data.Release
+		}
+		return body, err
 	case name == "object" && next == '{':
 		doc.Wraps = true
 	case name == "items" && next == 'n':
@@ -206,6 +218,9 @@ func (d *Decoder) Finish(doc *Document, t *kinds.Type) (*Object, error) {
 		return nil, fmt.Errorf("%q is not a kind", text.Clip(t.Kind))
 	}
 	o.Type = t
+	if doc.release != "" && o.Marks()["owner"] == "helm" {
+		o.Release, doc.release = helm.Read(doc.release, t.GroupKind == kinds.Secret), ""
+	}
 	if t.GroupKind == kinds.Secret {
 		o.body, o.annotations = "", harmlessAnnotations(o.annotations)
 	}

@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/kubectl-owners/kubectl-owners/internal/helm"
 )
 
 // Writer is an entry of managedFields.
@@ -90,12 +92,17 @@ func shortAnnotations(raw jsontext.Value) string {
 	return string(encoded)
 }
 
-// The annotations by which Helm marks what it installs.
+// The marks with which an object asks Argo CD or Flux not to delete it.
 const (
-	HelmRelease   = "meta.helm.sh/release-name"
-	HelmNamespace = "meta.helm.sh/release-namespace"
-	HelmPolicy    = "helm.sh/resource-policy"
+	ArgoSyncOptions = "argocd.argoproj.io/sync-options"
+	FluxPrune       = "kustomize.toolkit.fluxcd.io/prune"
+	FluxReconcile   = "kustomize.toolkit.fluxcd.io/reconcile"
 )
+
+var harmless = []string{
+	helm.ReleaseAnnotation, helm.NamespaceAnnotation, helm.PolicyAnnotation, ArgoSyncOptions, FluxPrune, FluxReconcile,
+	corev1.ServiceAccountNameKey, corev1.ServiceAccountUIDKey,
+}
 
 // harmlessAnnotations keeps those of a Secret that are known to hold no data.
 func harmlessAnnotations(encoded string) string {
@@ -103,9 +110,7 @@ func harmlessAnnotations(encoded string) string {
 	if json.Unmarshal([]byte(encoded), &all, Lenient) != nil {
 		return ""
 	}
-	maps.DeleteFunc(all, func(key, _ string) bool {
-		return !slices.Contains([]string{HelmRelease, HelmNamespace, HelmPolicy, corev1.ServiceAccountNameKey, corev1.ServiceAccountUIDKey}, key)
-	})
+	maps.DeleteFunc(all, func(key, _ string) bool { return !slices.Contains(harmless, key) })
 	kept, _ := json.Marshal(all, Lenient, json.Deterministic(true)) // A map of strings always encodes.
 	return string(kept)
 }

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kubectl-owners/kubectl-owners/internal/helm"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
@@ -43,10 +44,15 @@ type Extra struct {
 	labels      string // JSON
 	body        string // JSON: the fields that the Depth keeps
 
+	// Release is set only at the depth WithRelease.
+	Release *helm.Record
+
 	File string
 	Line int
 	// Planned marks a manifest that is read as if applied, and is not what the cluster holds.
 	Planned bool
+	// ChangesRefs marks such a manifest if the cluster holds the object with other references.
+	ChangesRefs bool
 }
 
 // ClaimTemplate is a StatefulSet's volumeClaimTemplate that carries references.
@@ -159,6 +165,9 @@ func Body[View any](o *Object) (view View, err error) {
 	}
 	return decode[View](o, o.body)
 }
+
+// Custom decodes part of a custom resource that was read as a Summary, which keeps all of its spec and its status.
+func Custom[View any](o *Object) (View, error) { return decode[View](o, o.body) }
 
 func decode[T any](o *Object, data string) (T, error) {
 	var v T

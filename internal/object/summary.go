@@ -20,6 +20,8 @@ const (
 	// Full is everything but managedFields, the last-applied annotation, and the body and
 	// annotations of a Secret.
 	Full
+	// WithRelease is Summary and, for a Secret or a ConfigMap of Helm's, its [helm.Record].
+	WithRelease
 )
 
 // shape selects the members of JSON objects, also through arrays. A nil shape keeps a value whole.

@@ -67,6 +67,7 @@ func (v *Overlay) plan(ctx context.Context, o *object.Object) error {
 		if len(o.Refs) == 0 {
 			o.Refs = stored.Refs
 		}
+		o.ChangesRefs = !slices.EqualFunc(o.Refs, stored.Refs, func(a, b *object.Ref) bool { return *a == *b })
 		if len(o.Finalizers) == 0 {
 			o.Finalizers = stored.Finalizers
 		}

@@ -3,10 +3,11 @@ package text
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/kubectl-owners/kubectl-owners/internal/redact"
 )
 
 // maxName is the longest name that Kubernetes gives most objects.
@@ -39,8 +40,12 @@ func Printable(s string) bool {
 // Clip shortens s to the length of a legal name: a reference may hold 100 kB.
 func Clip(s string) string { return ClipTo(s, maxName) }
 
-// ClipTo shortens s to n bytes and an ellipsis.
+// ClipTo shortens s to n bytes and an ellipsis. It redacts first, because half a credential may not be recognized.
 func ClipTo(s string, n int) string {
+	if len(s) > n {
+		const enough = 4 << 10 // to see where a value that starts within n bytes ends
+		s = redact.String(s[:min(len(s), n+enough)])
+	}
 	if len(s) <= n {
 		return s
 	}
@@ -86,17 +91,5 @@ func Sentence(s string) string {
 	return strings.TrimSuffix(s, ".") + "."
 }
 
-// secretive matches what may be a credential in a message: the data of a Secret with all that follows
-// it, a value with a telling name, and the password in a URL.
-var secretive = regexp.MustCompile(`(?is)(\b(?:string)?data\\*"?\s*[:=]\s*\\*"?(?:map\[|\{)).*` +
-	`|((?:password|passwd|token|secret[_-]?key|api[_-]?key)\\*"?(?:=|\\*":)\s*\\*"?|Bearer )[^\s"\\,&]+|(://[^/\s:@]+:)[^/\s@]+\b(@)`)
-
 // Quote returns a message of another program in quotes: on one line, shortened, and without credentials.
-func Quote(message string) string {
-	message = secretive.ReplaceAllString(strings.Join(strings.Fields(message), " "), "$1$2$3***$4")
-	const head, tail = 250, 250 // A wrapped error has its cause at the end.
-	if len(message) > head+tail {
-		message = ClipTo(message, head) + strings.ToValidUTF8(message[len(message)-tail:], "")
-	}
-	return "“" + strings.NewReplacer("“", `"`, "”", `"`).Replace(message) + "”" // Most errors have straight quotes inside.
-}
+func Quote(message string) string { return redact.Message(message).Quoted() }

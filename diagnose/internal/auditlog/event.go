@@ -65,7 +65,9 @@ func (e *Event) Actor() string {
 
 // Controller returns the name of the controller in kube-controller-manager that sent the request, or "".
 func (e *Event) Controller() string {
-	if name, ok := strings.CutPrefix(e.User.Name, "system:serviceaccount:kube-system:"); ok && (strings.HasPrefix(e.Agent, "kube-controller-manager") || name == GarbageCollector) {
+	// An agent starts with the name of the binary, which may be k3s, and ends with the controller's user.
+	isManager := strings.HasPrefix(e.Agent, "kube-controller-manager") || strings.HasSuffix(e.Agent, "/"+e.User.Name)
+	if name, ok := strings.CutPrefix(e.User.Name, "system:serviceaccount:kube-system:"); ok && (isManager || name == GarbageCollector) {
 		return name
 	}
 	// Without an account for each controller, only the agent tells.
@@ -89,8 +91,22 @@ func (e *Event) Query(name string) string {
 }
 
 // Succeeded reports whether the request changed or read something.
-func (e *Event) Succeeded() bool {
-	return e.Status.Code/100 == 2 && e.Query("dryRun") == "" && (e.Verb != "delete" || !bytes.Contains(e.Request, []byte(`"dryRun"`)))
+func (e *Event) Succeeded() bool { return e.Status.Code/100 == 2 && !e.DryRun() }
+
+// DryRun reports whether the request is seen to be one. That of a deletion or an eviction is as a rule
+// only in the body, which the Metadata level leaves out.
+func (e *Event) DryRun() bool {
+	if e.Query("dryRun") != "" {
+		return true
+	}
+	if !strings.HasPrefix(e.Verb, "delete") && e.Object.Subresource != "eviction" || !bytes.Contains(e.Request, []byte(`"dryRun"`)) {
+		return false
+	}
+	var body struct {
+		DryRun   []string             `json:"dryRun"`
+		Eviction metav1.DeleteOptions `json:"deleteOptions"`
+	}
+	return json.Unmarshal(e.Request, &body, lenient) == nil && len(body.DryRun)+len(body.Eviction.DryRun) > 0
 }
 
 // Body is the part of an object that the rules read.

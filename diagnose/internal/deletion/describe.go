@@ -99,7 +99,7 @@ func (s *simulation) survival(n *graph.Node, t tie) string {
 	return "it is served by " + other.String() + ", so the requests that it handles then fail"
 }
 
-// loss reports whether the data of a Secret or a volume is deleted. A PVC whose volume is not known counts.
+// loss reports whether the data of a Secret, a volume or a snapshot is deleted. A PVC whose volume is not known counts.
 func (s *simulation) loss(ctx context.Context, i int) (loses bool, size string) {
 	n, g := s.nodes[i], s.pass.Graph
 	switch n.Type.GroupKind {
@@ -122,7 +122,7 @@ func (s *simulation) loss(ctx context.Context, i int) (loses bool, size string) 
 		claim, _ := analysis.GetAs[object.Claim](ctx, s.pass.Read, analysis.Optional, source.KeyOf(n.Object))
 		return claim.View.Status.Phase != corev1.ClaimPending || claim.View.Spec.Volume != "", claim.View.Size()
 	}
-	return false, ""
+	return n.IsSnapshot() && s.goes(i) && !g.Retains(n), ""
 }
 
 func (s *simulation) reason(i int) string {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -47,6 +48,13 @@ var builtinFinalizers = map[string]builtinFinalizer{
 func IsOperators(finalizer string) bool {
 	_, builtin := builtinFinalizers[finalizer]
 	return !builtin && !waitsForOthers(finalizer)
+}
+
+// isRoutine reports whether a finalizer is a CSI sidecar's. It is removed once the volume or the snapshot is not in use,
+// and deletes nothing else.
+func isRoutine(finalizer string) bool {
+	domain, _, _ := strings.Cut(finalizer, "/")
+	return domain == "external-attacher" || strings.HasSuffix(domain, "snapshot.storage.kubernetes.io") || domain == "provisioner.storage.kubernetes.io"
 }
 
 func waitsForOthers(name string) bool {

@@ -2,6 +2,7 @@ package deletion
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -40,7 +41,7 @@ func (s *simulation) findObstacles(ctx context.Context, o *collector.Object, i i
 
 	var lasting []string
 	own := ownFinalizers(ctx, s.pass, n)
-	for _, finalizer := range own {
+	for _, finalizer := range slices.DeleteFunc(slices.Clone(own), isRoutine) {
 		if IsOperators(finalizer) {
 			found.finalizers = append(found.finalizers, finalizer)
 		}
@@ -104,13 +105,15 @@ type absence struct {
 	sure bool
 }
 
+// mostSought bounds the finalizers whose controller is looked for.
+const mostSought = 20
+
 type finalizerOfType struct {
 	name string
 	typ  *kinds.Type
 }
 
 func (s *simulation) absentRemover(ctx context.Context, n *graph.Node, finalizer string) absence {
-	const mostSought = 20
 	key := finalizerOfType{finalizer, n.Type}
 	if why, done := s.removers[key]; done || len(s.removers) >= mostSought {
 		return why
@@ -135,6 +138,25 @@ func (s *simulation) absentRemover(ctx context.Context, n *graph.Node, finalizer
 	}
 	s.removers[key] = absence{why, known}
 	return s.removers[key]
+}
+
+// checkReach lists as unchecked a finalizer that will run, unless what it deletes in the cluster is known.
+func (s *simulation) checkReach(ctx context.Context, n *graph.Node, finalizer string) {
+	key := finalizerOfType{finalizer, n.Type}
+	if n.Prunes(finalizer) || s.reached[key] {
+		return
+	}
+	s.reached[key] = true
+	if len(s.reached) <= mostSought {
+		found, _, known := workload.OfFinalizer(ctx, s.pass, n.Object, finalizer)
+		mayDelete := func(c *workload.Candidate) bool {
+			return c.Guess || s.pass.Read.Access.MayDeleteOthers(ctx, c.Account(), n.Type)
+		}
+		if known && found.Err == nil && len(found.Candidates) > 0 && !slices.ContainsFunc(found.Candidates, mayDelete) {
+			return
+		}
+	}
+	s.pass.Unchecked("", "what the finalizer "+text.Clip(finalizer)+" deletes", errors.New("its controller may delete objects that it does not own"))
 }
 
 // noteWebhooks names those that work, and may still refuse a target.

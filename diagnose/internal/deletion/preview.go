@@ -32,7 +32,7 @@ func Preview(ctx context.Context, p *analysis.Pass, policy collector.Policy) (ou
 	if g.Query.Filter.Narrows() {
 		p.Unchecked("", "dependents of other types", errors.New("only some types were asked for"))
 	}
-	s := simulation{pass: p, policy: policy, removers: map[finalizerOfType]absence{}}
+	s := simulation{pass: p, policy: policy, removers: map[finalizerOfType]absence{}, reached: map[finalizerOfType]bool{}}
 	s.nodes, s.below = affectedBy(g)
 	var snapshot collector.Snapshot
 	snapshot, s.index = references.Snapshot(s.nodes)
@@ -48,7 +48,10 @@ func Preview(ctx context.Context, p *analysis.Pass, policy collector.Policy) (ou
 			}
 		}
 		for _, link := range g.Links(n) {
-			if volume, _ := g.VolumeOf(link.To); link.Follows() && (link.Relation != graph.Volume || volume.Spec.ReclaimPolicy == corev1.PersistentVolumeReclaimDelete) {
+			switch volume, _ := g.VolumeOf(link.To); {
+			case link.Relation == graph.Listed: // A finalizer deletes these first, and waits for them.
+				snapshot[i].Contents = append(snapshot[i].Contents, s.index[link.To])
+			case link.Follows() && (link.Relation != graph.Volume || volume.Spec.ReclaimPolicy == corev1.PersistentVolumeReclaimDelete):
 				snapshot[i].Followers = append(snapshot[i].Followers, s.index[link.To])
 			}
 		}
@@ -70,6 +73,9 @@ func Preview(ctx context.Context, p *analysis.Pass, policy collector.Policy) (ou
 		}
 		if s.goes(i) && s.outcomes[i].Before == collector.Kept {
 			finalizers = append(finalizers, s.obstacles[i].finalizers...)
+			for _, finalizer := range s.obstacles[i].finalizers {
+				s.checkReach(ctx, s.nodes[i], finalizer)
+			}
 		}
 	}
 	slices.Sort(finalizers)
@@ -142,6 +148,7 @@ type simulation struct {
 	outcomes   []collector.Outcome
 	linkedFrom map[*graph.Node][]tie
 	removers   map[finalizerOfType]absence
+	reached    map[finalizerOfType]bool
 }
 
 // tie is a link, seen from its end.

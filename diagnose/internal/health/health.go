@@ -148,9 +148,7 @@ func sweep(ctx context.Context, p *analysis.Pass) {
 		} else if findings = e.fromStatusAlone(); examined == mostExamined+1 {
 			p.Facts.Note("Only for the first %d objects with a symptom were the controller, its log and the Events read. Name an object to get its cause.", mostExamined)
 		}
-		for _, f := range findings {
-			p.Report(f.AtMost(analysis.Warning))
-		}
+		p.Report(findings...)
 	}
 }
 

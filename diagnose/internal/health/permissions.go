@@ -17,7 +17,7 @@ func (e *exam) checkPermissions(ctx context.Context) (findings []analysis.Findin
 	if c == nil || c.Guess || !e.troubled() || e.kind != n.Type {
 		return nil
 	}
-	a := permissions.Attempt{Subject: c.Account(), Place: analysis.At(n.Object), Severity: analysis.Error, AnyName: true}
+	a := permissions.Attempt{Subject: c.Account(), Place: analysis.At(n.Object), Severity: analysis.Error, AnyName: true, Shown: true, Reconciles: n.Type}
 	demand := func(purpose access.Purpose, t *kinds.Type, subresource, namespace string, verbs ...string) {
 		var missing []access.Permission
 		for _, verb := range verbs {

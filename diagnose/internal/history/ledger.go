@@ -43,6 +43,7 @@ type request struct {
 	// policy is empty if none was given, or if hasOptions is false because the level does not record it.
 	policy                        metav1.DeletionPropagation
 	hasOptions, evicts, selective bool
+	atOnce                        bool // whether the answer says that the object is gone, with no wait
 	linkIsSure                    bool // whether a reference shows which deletion led to this one
 	file                          string
 	line                          int
@@ -78,6 +79,7 @@ func (a *audit) noteRequest(e *auditlog.Event, n name, body *auditlog.Body) {
 	case e.Verb == "delete":
 		r.act, r.hasOptions = deleted, len(e.Request)+len(e.Response) > 0
 		r.uid, r.policy = e.Deletion(body)
+		r.atOnce = e.Status.Details.UID != ""
 	case e.Verb == "deletecollection":
 		r.act, r.selective = deletedAll, e.Query("labelSelector")+e.Query("fieldSelector") != ""
 	case e.Verb == "create" || e.Status.Code == 201:
@@ -115,6 +117,7 @@ func (a *audit) noteRequest(e *auditlog.Event, n name, body *auditlog.Body) {
 func (a *audit) judgeRequests(ctx context.Context, count int) {
 	slices.SortStableFunc(a.requests, func(x, y *request) int { return x.at.Compare(y.at) })
 	a.requests = slices.CompactFunc(a.requests, func(x, y *request) bool { return x.at.Equal(y.at) && x.name == y.name && x.act == y.act }) // Files may overlap.
+	a.dropDryRuns()
 	count = min(count, len(a.requests))
 	a.byName, a.removals = map[name][]*request{}, map[string][]*request{}
 	a.holder, a.deletedUID = map[types.UID]*request{}, map[types.UID]*request{}
@@ -136,6 +139,34 @@ func (a *audit) judgeRequests(ctx context.Context, count int) {
 	// What is known of a target's creation is still needed for a later deletion.
 	kept := slices.DeleteFunc(slices.Clone(a.requests[:count]), func(r *request) bool { return a.asked(r.name) == nil || r.act != created && r.act != saw })
 	a.ledger = ledger{requests: slices.Concat(kept[max(len(kept)-mostKept, 0):], a.requests[count:])}
+}
+
+// dropDryRuns takes out the deletions that later facts refute. kubectl sends dryRun only in the body, so at the
+// Metadata level a dry run looks like a deletion. The requests must be sorted.
+func (a *audit) dropDryRuns() {
+	next, refuted := map[name]*request{}, map[*request]bool{}
+	for _, r := range slices.Backward(a.requests) {
+		if r.act == deleted && !r.hasOptions && r.controller == "" {
+			refuted[r] = a.outlived(r, next[r.name])
+		}
+		if !refuted[r] {
+			next[r.name] = r
+		}
+	}
+	a.requests = slices.DeleteFunc(a.requests, func(r *request) bool { return refuted[r] })
+}
+
+// outlived reports whether an object is seen not to have been deleted by r. next is the next request for its name, or nil.
+func (a *audit) outlived(r, next *request) bool {
+	if t := a.asked(r.name); t != nil && t.node != nil && a.Read.Info().Live && !t.node.Terminating() {
+		if t.node.UID == r.uid || t.node.Created < r.at.Unix() {
+			return true
+		}
+	}
+	if !r.atOnce || next == nil || next.act == created {
+		return false
+	}
+	return next.uid == r.uid || next.uid == "" && next.at.Sub(r.at) > time.Second
 }
 
 // life is what the log shows of an object up to a time.

@@ -29,6 +29,13 @@ type attempt struct {
 	schema.GroupResource
 }
 
+// isIn reports whether a refusal is about this attempt.
+func (a attempt) isIn(c *logscan.Clue) bool {
+	resource, _, _ := strings.Cut(strings.ReplaceAll(c.Resource, "/", "."), ".")
+	byRBAC := c.Kind == logscan.Refused || c.Kind == logscan.WatchRefused
+	return c.User == a.user && resource == a.Resource && !c.Secondhand && (!byRBAC || c.Namespace == a.namespace && cmp.Or(c.Detail, a.verb) == a.verb)
+}
+
 // refusal is the latest of the times that an attempt was refused.
 type refusal struct {
 	name        string
@@ -54,7 +61,7 @@ func newRefusals() refusals {
 func (a *audit) noteAnswer(e *auditlog.Event, n name) {
 	const forbidden, invalid, mostWatched = 403, 422, 50
 	user := e.Actor()
-	if !strings.HasPrefix(user, "system:serviceaccount:") || e.Query("dryRun") != "" || strings.HasSuffix(n.Resource, "reviews") { // Those only ask.
+	if !strings.HasPrefix(user, "system:serviceaccount:") || e.DryRun() || strings.HasSuffix(n.Resource, "reviews") { // Those only ask.
 		return
 	}
 	key := attempt{user, e.Verb, e.Object.Subresource, n.namespace, n.GroupResource}
@@ -116,6 +123,7 @@ func (a *audit) explain(ctx context.Context, key attempt, r *refusal, asked bool
 	clues := logscan.Parse(r.message)
 	for _, c := range clues {
 		c.User, c.Reconciled.Namespace = cmp.Or(c.User, key.user), key.namespace
+		c.Recorded = key.isIn(c) // A webhook's answer may repeat any words.
 		if f, ok := a.finalizersRefused(ctx, key, r); c.Kind == logscan.FinalizersRefused && ok {
 			findings = append(findings, f)
 		} else if c.Kind != logscan.CreateWhileDeleting || asked { // Every namespace's deletion gives a few of those.
@@ -171,7 +179,7 @@ func (a *audit) finalizersRefused(ctx context.Context, key attempt, r *refusal) 
 		return analysis.Finding{}, false
 	}
 	o := a.object(name{key.GroupResource, key.namespace, r.name})
-	denied := permissions.Attempt{Subject: subject, Place: analysis.Place{Object: o}, AnyName: true, Write: access.Write{Type: a.Graph.Catalog.ByResource(key.GroupResource)}}
+	denied := permissions.Attempt{Subject: subject, Place: analysis.Place{Object: o}, AnyName: true, Shown: true, Write: access.Write{Type: a.Graph.Catalog.ByResource(key.GroupResource)}}
 	if denied.Note = "Admission refused its " + key.verb + " of " + o.String() + "."; basis == analysis.Inferred {
 		denied.Note += " The log does not record the owner, so this is the kind that the account watches."
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logscan"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/permissions"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/workload"
 	"github.com/kubectl-owners/kubectl-owners/internal/access"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
@@ -35,7 +36,7 @@ func refusal(ctx context.Context, p *analysis.Pass, c *logscan.Clue) analysis.Fi
 		purpose, rule = access.ForWatch, analysis.WatchForbidden
 	}
 	wanted := access.Permission{Group: cmp.Or(c.Group, resource.Group), Resource: resource.Resource, Subresource: subresource, Namespace: c.Namespace}
-	a := permissions.Attempt{Subject: access.Subject{User: c.User}, Severity: analysis.Error}
+	a := permissions.Attempt{Subject: access.Subject{User: c.User}, Severity: analysis.Error, Shown: c.Recorded, Reconciles: workload.TypeOf(p, c.Reconciled, c.Controller)}
 	a.Place, _ = named(p, wanted.Resource+"."+wanted.Group, c.Namespace, "")
 	var all, missing []access.Permission
 	basis := analysis.Proved
@@ -102,7 +103,8 @@ func (r Reconciled) impersonated(ctx context.Context, p *analysis.Pass, f analys
 	subject := access.Subject{User: user}
 	namespace, name, isAccount := subject.Account()
 	f.Summary, f.Basis, f.Controller = "the controller acts as an account that lacks a permission", analysis.Inferred, analysis.AsUsual("gets a 403 error")
-	f.Remedies = slices.DeleteFunc(f.Remedies, func(remedy analysis.Remedy) bool { return remedy.Code != "" })
+	f.Remedies = []analysis.Remedy{analysis.Advice("check the account", "No command is given, because the spec chooses this account. "+
+		"Decide whether it should have the permission, or name another account.")}
 	if r.Status != nil && slices.ContainsFunc(slices.Collect(r.Status.Fields("spec")), func(f object.Field) bool { return remoteField.MatchString(f.Path()) }) {
 		f.Remedies = []analysis.Remedy{analysis.Advice("grant the permission", "The spec names a cluster or a server. Give that account the permission in the cluster that refused the request.")}
 		return f
@@ -147,6 +149,9 @@ func escalation(c *logscan.Clue) analysis.Finding {
 		if permissions != nil {
 			unheld, markers = append(unheld, m[2]), append(markers, access.NewGrant(access.Subject{}, permissions).Marker())
 		}
+	}
+	if c.Secondhand {
+		markers = nil
 	}
 	return analysis.Finding{
 		Rule: analysis.WriteForbidden, Place: reconciled(c), Basis: analysis.Logged, Summary: "the controller cannot create a role or a binding",

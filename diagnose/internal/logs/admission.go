@@ -31,6 +31,8 @@ type refusedWrite struct {
 	owners          []*kinds.Type
 	ownerName, note string
 	namespace       string
+	// shown is whether an object holds the reference that was refused.
+	shown bool
 }
 
 var statefulSetEvent = regexp.MustCompile(`in StatefulSet (\S+) failed`)
@@ -75,7 +77,7 @@ func fromTemplate(ctx context.Context, p *analysis.Pass, name, namespace string)
 		for _, template := range set.Templates {
 			for _, ref := range template.Refs {
 				if m := p.Graph.Catalog.Map(ref.APIVersion, ref.Kind); m.Maps() && ref.Blocks() {
-					w.owners, w.ownerName, w.namespace = m.Types, ref.Name, set.Namespace
+					w.owners, w.ownerName, w.namespace, w.shown = m.Types, ref.Name, set.Namespace, true
 					return w
 				}
 			}
@@ -96,6 +98,7 @@ func admissionRefusal(ctx context.Context, p *analysis.Pass, c *logscan.Clue) an
 	w := workOut(ctx, p, c, dependent)
 	place, _ := named(p, c.Resource, w.namespace, c.Name)
 	a := permissions.Attempt{Place: place, AnyName: true, Write: access.Write{Type: dependent, Namespace: w.namespace, Name: c.Name}}
+	a.Shown, a.Reconciles = c.Recorded || w.shown && c.Kind == logscan.FinalizersRefused, cmp.Or(w.owners...)
 	rule, purpose, basis, known := analysis.DeleteForbidden, access.ForDelete, analysis.Proved, dependent != nil
 	if c.Kind == logscan.DeleteRefused {
 		a.Write.Update, a.Write.Refs = true, []*object.Ref{{}}

@@ -146,7 +146,7 @@ func newClue(p *pattern, found *values, before, after []byte, e *entry) *Clue {
 	if slash := strings.LastIndexByte(get(gvkSlot), '/'); slash >= 0 {
 		c.APIVersion, c.TypeKind = strings.TrimPrefix(get(gvkSlot)[:slash], "/"), get(gvkSlot)[slash+1:]
 	}
-	if !e.loose {
+	if c.Secondhand = isSecondhand(line, c.Text); !e.loose {
 		c.Reconciled = e.subject()
 	}
 	c.Dynamic = p.kind == Unmapped && (strings.HasPrefix(p.text, incompleteAPI) || p.text == noGroup)

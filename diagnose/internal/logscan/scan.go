@@ -47,6 +47,10 @@ type Clue struct {
 	Dynamic bool
 	Detail  string
 
+	// Secondhand is whether the first may repeat words that someone else wrote.
+	Secondhand bool
+	// Recorded is whether the API server's audit log has the request that the message is about. The caller sets it.
+	Recorded bool
 	// Reconciled is what the line's controller was working on.
 	Reconciled Subject
 	// Controller is that controller's name, which by default is its kind in lower case.

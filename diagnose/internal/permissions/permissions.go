@@ -45,6 +45,10 @@ type Attempt struct {
 	Note string
 	// AnyName is whether it stands for many, so that a grant must not name one.
 	AnyName bool
+	// Shown is whether objects, or the API server's own record, show the need. Otherwise only some text does.
+	Shown bool
+	// Reconciles is the kind that the subject is thought to reconcile, or nil.
+	Reconciles *kinds.Type
 
 	node *graph.Node // nil for a write that has not happened
 }
@@ -72,6 +76,7 @@ func Answered(p *analysis.Pass, n access.Need) bool {
 }
 
 func (c Check) findings(ctx context.Context, p *analysis.Pass) (findings []analysis.Finding) {
+	c.Shown = true
 	var unwatched []access.Permission
 	for _, n := range c.Needs {
 		switch {
@@ -122,11 +127,11 @@ func (a Attempt) Denied(ctx context.Context, p *analysis.Pass, purpose access.Pu
 	}
 	first := missing[0]
 	f := analysis.Finding{
-		Rule: rules[purpose], Severity: a.Severity, Place: a.Place, Summary: Stake(purpose), Remedies: grant(a.Subject, missing),
+		Rule: rules[purpose], Severity: a.Severity, Place: a.Place, Summary: Stake(purpose),
 		Message: strings.TrimSpace(fmt.Sprintf("%s may not %s. %s", a.Subject, Describe(missing...), a.Note)),
 		Key:     fmt.Sprint(a.Subject.User, first), Cause: fmt.Sprint(a.Subject.User, first.Verb, first.Group, first.Path()),
 	}
-	f.Identity = f.Cause
+	f.Identity, f.Remedies = f.Cause, a.warrant(ctx, p, missing).remedies(a.Subject, missing)
 	for _, miss := range misses {
 		f.Message += " " + text.Sentence(miss)
 	}

@@ -25,6 +25,9 @@ func rate(p *analysis.Pass, n *graph.Node, edits []edit) analysis.Remedy {
 		r.Risk, r.Summary = analysis.Deletes, r.Summary+" "+whyDeleted(n, owners)
 	case slices.ContainsFunc(edits, func(e edit) bool { return e.inTemplate() && e.owner != nil && atRisk(p, e.owner) }):
 		r.Risk, r.Summary = analysis.Deletes, r.Summary+" That owner may be deleted, and the garbage collector then DELETES each new PVC."
+	case n.Stored() && slices.ContainsFunc(owners, func(o ownerAfter) bool { return restsOnManifest(p, o.node) }):
+		r.Risk = analysis.Deletes
+		r.Summary += " First apply the files, which change the references of an owner. Until then, the garbage collector may DELETE that owner, and this object with it."
 	case adopter(p, n, edits) != "":
 		r.Risk = analysis.Deletes
 		r.Summary += fmt.Sprintf(" A %s whose selector matches may then adopt it, and DELETE Pods to get to its own number of replicas.", adopter(p, n, edits))
@@ -50,12 +53,30 @@ func rate(p *analysis.Pass, n *graph.Node, edits []edit) analysis.Remedy {
 		r.Title, r.Action = "recreate it", guarded(action.Recreate, n, edits, owners)
 		if harm := harmOfRecreating(p, n); harm != "" {
 			r.Risk, r.Summary = analysis.Deletes, r.Summary+" "+harm
+		} else {
+			r.Action.Preconditions = append(r.Action.Preconditions, action.NotTerminating(n.Object), action.NoFinalizers(n.Object))
 		}
 	default:
 		r.Action = guarded(action.Patch, n, edits, owners)
 		r.Action.Rescues = isDoomed(n)
 	}
 	return r
+}
+
+type manifestsAbove map[*graph.Node]bool
+
+// restsOnManifest reports whether n, or an owner above it, has its references from a file that the cluster does not have yet.
+func restsOnManifest(p *analysis.Pass, n *graph.Node) bool {
+	if n == nil || len(p.Read.Info().Manifests) == 0 {
+		return false
+	}
+	known := analysis.Cache[manifestsAbove](p)
+	if rests, seen := known[n]; seen {
+		return rests
+	}
+	known[n] = false // This ends a cycle.
+	known[n] = n.ChangesRefs || n.IsNew() || slices.ContainsFunc(n.References(), func(e graph.Edge) bool { return restsOnManifest(p, e.Owner) })
+	return known[n]
 }
 
 // isDoomed reports whether the garbage collector deletes n with the references that it has.

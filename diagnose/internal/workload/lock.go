@@ -135,6 +135,11 @@ func (w *Workload) checkLifelongLock(ctx context.Context, p *analysis.Pass, s *S
 		case at >= 0:
 			remedy.Summary = "Make sure that the old process has stopped. " + remedy.Summary
 		}
+		doomed := lock
+		if remedy.Action.Target != action.TargetOf(lock) {
+			doomed = pods[at].Object
+		}
+		remedy.Action.Preconditions = []action.Precondition{action.SameObject(doomed)} // A new leader may have taken it since.
 		s.Detail, s.Remedies = s.Detail+", no leader", []analysis.Remedy{remedy}
 		s.Problem = fmt.Sprintf("the lock %s belongs to %s, which does not run. The Pods of %s wait for it without end", lock, owner, w.Located())
 		return true

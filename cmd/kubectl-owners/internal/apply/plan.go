@@ -33,7 +33,8 @@ const (
 	Unchanged Result = "unchanged" // it was so already
 	Skipped   Result = "skipped"   // something has changed since the plan, or it would get an object deleted
 	Failed    Result = "failed"
-	Left      Result = "left" // it is not for this command to do
+	Unknown   Result = "unknown" // its answer was lost, and whether it is stored could not be found out
+	Left      Result = "left"    // it is not for this command to do
 )
 
 // Step is one change, or one finding that is left. Its JSON is part of the command's output.
@@ -48,16 +49,20 @@ type Step struct {
 	Severity diagnose.Severity `json:"severity,omitempty"`
 
 	action *action.Action
+	// wrote is whether a write of it is stored, or may be. A grant has two.
+	wrote bool
 	// after is a step that must succeed first.
 	after *Step
 	// records are its way back. creates are the role and the binding of a grant.
 	records []record
 	creates []*unstructured.Unstructured
+	// restores are the references that an undo puts back.
+	restores []metav1.OwnerReference
 }
 
 // Plan returns a step for each finding, or for all the findings of an object that one change fixes.
 // With rules, it takes only their findings, and may grant permissions.
-func Plan(r *diagnose.Report, actions action.Registry, rules []string) (steps []*Step) {
+func Plan(r *diagnose.Report, rules []string) (steps []*Step) {
 	seen := map[string]bool{}
 	for _, f := range r.Findings {
 		if f.Severity == diagnose.Info || len(rules) > 0 && !slices.Contains(rules, f.Rule) {
@@ -69,7 +74,7 @@ func Plan(r *diagnose.Report, actions action.Registry, rules []string) (steps []
 			if seen[first.Command] || seen[string(f.Object.UID)] && first.Command == "" && strings.HasPrefix(f.Rule, "owner-") {
 				continue
 			}
-			s.choose(first, actions[first.Command], len(rules) > 0)
+			s.choose(first, len(rules) > 0)
 			if s.Result == Planned {
 				seen[first.Command], seen[string(f.Object.UID)] = true, f.Object.UID != ""
 			}
@@ -79,6 +84,21 @@ func Plan(r *diagnose.Report, actions action.Registry, rules []string) (steps []
 	keepOwners(steps)
 	return steps
 }
+
+// StepFor returns what fix does about one finding if --rule names its rule.
+func StepFor(f diagnose.Finding) *Step {
+	s := &Step{Object: f.Object, Rule: f.Rule, Result: Left}
+	if len(f.Remedies) > 0 && f.Severity != diagnose.Info {
+		s.choose(f.Remedies[0], true)
+	}
+	return s
+}
+
+// Target returns the object that a planned step patches.
+func (s *Step) Target() action.Target { return s.action.Target }
+
+// MayHaveWritten reports whether the step has changed the cluster, or is not known to have left it as it was.
+func (s *Step) MayHaveWritten() bool { return s.wrote }
 
 // Rescues reports whether the step keeps the garbage collector from deleting its object. An undo skips such a step.
 func (s *Step) Rescues() bool { return s.action != nil && s.action.Rescues }
@@ -111,7 +131,8 @@ func keepOwners(steps []*Step) {
 }
 
 // choose plans the first remedy of a finding, or says why not. The later ones are alternatives that need a person's judgement.
-func (s *Step) choose(remedy diagnose.Remedy, a *action.Action, mayGrant bool) {
+func (s *Step) choose(remedy diagnose.Remedy, mayGrant bool) {
+	a := (*action.Handle)(remedy.Change).Action()
 	var err error
 	switch {
 	case remedy.Risk != diagnose.Safe:

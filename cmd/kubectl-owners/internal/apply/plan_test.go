@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose"
-	"github.com/kubectl-owners/kubectl-owners/internal/action"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	st "github.com/kubectl-owners/kubectl-owners/internal/source/sourcetest"
 	"github.com/kubectl-owners/kubectl-owners/ownergraph"
@@ -34,7 +33,7 @@ func TestPlanAfterARestore(t *testing.T) {
 			"b: remove its reference to ConfigMap/a",
 		},
 	} {
-		ctx, actions := action.Collect(t.Context())
+		ctx := t.Context()
 		g, err := graph.Load(ctx, st.Files(t, true, c.objects...), graph.Query{})
 		if err != nil {
 			t.Fatal(err)
@@ -44,7 +43,7 @@ func TestPlanAfterARestore(t *testing.T) {
 			t.Fatal(err)
 		}
 		var got []string
-		for _, s := range Plan(report, actions, nil) {
+		for _, s := range Plan(report, nil) {
 			name := s.Object.Name
 			if s.after != nil {
 				name += " after " + s.after.Object.Name

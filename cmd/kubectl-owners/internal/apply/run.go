@@ -1,27 +1,29 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
-	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
 	"github.com/kubectl-owners/kubectl-owners/internal/action"
+	"github.com/kubectl-owners/kubectl-owners/internal/cluster"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/redact"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
@@ -46,13 +48,18 @@ type Writer struct {
 	catalog *kinds.Catalog
 	meta    metadata.Interface
 	whole   dynamic.Interface
+	server  string
+	// deadline bounds each request with its retries. silent is set once one has missed it.
+	deadline time.Duration
+	silent   atomic.Bool
 }
 
 // NewWriter makes no request.
 func NewWriter(config *rest.Config, catalog *kinds.Catalog) (w *Writer, err error) {
 	config = rest.CopyConfig(config)
 	config.QPS, config.UserAgent, config.WarningHandler = -1, fieldManager, rest.NoWarnings{}
-	w = &Writer{catalog: catalog}
+	w = &Writer{catalog: catalog, server: redact.String(config.Host), deadline: cmp.Or(config.Timeout, cluster.DefaultDeadline)}
+	config.Timeout = 0
 	if w.meta, err = metadata.NewForConfig(config); err == nil {
 		w.whole, err = dynamic.NewForConfig(config)
 	}
@@ -74,7 +81,15 @@ func (w *Writer) objects(typ, namespace string) (metadata.ResourceInterface, err
 	return w.meta.Resource(t.GroupResource().WithVersion(t.Version)).Namespace(namespace), nil
 }
 
-func (w *Writer) get(ctx context.Context, t action.Target) (*metav1.PartialObjectMetadata, error) {
+func (w *Writer) get(ctx context.Context, t action.Target) (o *metav1.PartialObjectMetadata, err error) {
+	err = w.request(ctx, func(ctx context.Context) (err error) {
+		o, err = w.getOnce(ctx, t)
+		return err
+	})
+	return o, err
+}
+
+func (w *Writer) getOnce(ctx context.Context, t action.Target) (*metav1.PartialObjectMetadata, error) {
 	objects, err := w.objects(t.Type, t.Namespace)
 	if err != nil {
 		return nil, err
@@ -86,8 +101,9 @@ func resourceOf(u *unstructured.Unstructured) schema.GroupVersionResource {
 	return rbacv1.SchemeGroupVersion.WithResource(strings.ToLower(u.GetKind()) + "s")
 }
 
-// Run makes the planned steps, and sets their results. The way back from all of them is in undoPath before the first write.
-func (w *Writer) Run(ctx context.Context, steps []*Step, undoPath string) error {
+// Run makes the planned steps, and sets their results. The way back from all of them is in undoPath before the
+// first write. With no undoPath, it creates a file in the working folder. It returns the path, if it saved anything.
+func (w *Writer) Run(ctx context.Context, steps []*Step, undoPath string) (saved string, err error) {
 	var records []record
 	for _, s := range steps {
 		for _, u := range s.creates {
@@ -103,8 +119,8 @@ func (w *Writer) Run(ctx context.Context, steps []*Step, undoPath string) error 
 		}
 	}
 	if !w.DryRun && len(records) > 0 {
-		if err := save(undoPath, records); err != nil {
-			return fmt.Errorf("nothing was changed, because the undo file cannot be written: %w", err)
+		if saved, err = save(undoPath, w.identify(ctx), records); err != nil {
+			return "", fmt.Errorf("nothing was changed, because the undo file cannot be written: %w", err)
 		}
 	}
 	w.each(steps, func(s *Step) error {
@@ -114,9 +130,9 @@ func (w *Writer) Run(ctx context.Context, steps []*Step, undoPath string) error 
 		if s.after != nil && s.after.Result != Applied && s.after.Result != Accepted {
 			return fmt.Errorf("%w: %s was not fixed. Run fix again", errUnsafe, s.after.Object)
 		}
-		return w.patch(ctx, s.action)
+		return w.patch(ctx, s, s.records[0].After)
 	})
-	return nil
+	return saved, nil
 }
 
 // each runs the planned steps, each after the one that it waits for, and turns each error into a result.
@@ -128,7 +144,11 @@ func (w *Writer) each(steps []*Step, do func(*Step) error) {
 		group.SetLimit(atOnce)
 		for _, s := range slices.DeleteFunc(slices.Clone(steps), func(s *Step) bool { return s.Result != Planned || s.after != nil && s.after.Result == Planned }) {
 			group.Go(func() error {
-				w.end(s, do(s))
+				if w.silent.Load() { // Each further step would wait as long.
+					w.end(s, errNotSent)
+				} else {
+					w.end(s, do(s))
+				}
 				if w.Progress != nil {
 					w.Progress(int(done.Add(1)), total)
 				}
@@ -141,6 +161,8 @@ func (w *Writer) each(steps []*Step, do func(*Step) error) {
 
 func (w *Writer) end(s *Step, err error) {
 	switch {
+	case errors.Is(err, errUnknown):
+		s.Result, s.Detail = Unknown, text.ClipTo(err.Error(), 400)
 	case errors.Is(err, errChanged) || errors.Is(err, errUnsafe):
 		s.Result, s.Detail = Skipped, err.Error()
 	case err != nil && strings.Contains(err.Error(), "on a resource you can't delete"):
@@ -154,59 +176,4 @@ func (w *Writer) end(s *Step, err error) {
 	default:
 		s.Result = Applied
 	}
-}
-
-// check reads each object that has preconditions, and tests them.
-func (w *Writer) check(ctx context.Context, preconditions []action.Precondition, what string) error {
-	read := map[action.Target][]byte{}
-	for _, p := range preconditions {
-		if read[p.Object] == nil {
-			o, err := w.get(ctx, p.Object)
-			if apierrors.IsNotFound(err) {
-				return fmt.Errorf("%s %w: it no longer exists", what, errChanged)
-			} else if err != nil {
-				return err
-			}
-			read[p.Object] = []byte(text.JSON(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{UID: o.UID, DeletionTimestamp: o.DeletionTimestamp, OwnerReferences: o.OwnerReferences}}))
-		}
-		test, err := jsonpatch.DecodePatch([]byte("[" + action.Operation{Op: "test", Path: p.Path, Value: p.Value}.String() + "]"))
-		if err != nil {
-			return err
-		}
-		if _, err := test.Apply(read[p.Object]); err != nil {
-			return fmt.Errorf("%s %w", what, errChanged)
-		}
-	}
-	return nil
-}
-
-// patch reads the owners again, and then sends a patch that tests the object itself.
-func (w *Writer) patch(ctx context.Context, a *action.Action) error {
-	isOwn := func(p action.Precondition) bool { return p.Object == a.Target }
-	if err := w.check(ctx, slices.DeleteFunc(slices.Clone(a.Preconditions), isOwn), "its owner"); err != nil {
-		return err
-	}
-	objects, err := w.objects(a.Target.Type, a.Target.Namespace)
-	if err != nil {
-		return err
-	}
-	_, err = objects.Patch(ctx, a.Target.Name, types.JSONPatchType, []byte(a.JSONPatch()), metav1.PatchOptions{DryRun: w.dryRun(), FieldManager: fieldManager})
-	if err != nil { // The server does not say that a test failed.
-		own := slices.DeleteFunc(slices.Clone(a.Preconditions), func(p action.Precondition) bool { return !isOwn(p) })
-		if changed := w.check(ctx, own, "it"); errors.Is(changed, errChanged) {
-			return changed
-		}
-	}
-	return err
-}
-
-// grant creates a role and its binding. Their names hold a hash of all they say, so one that exists is the same.
-func (w *Writer) grant(ctx context.Context, s *Step) error {
-	for _, u := range s.creates {
-		_, err := w.whole.Resource(resourceOf(u)).Namespace(u.GetNamespace()).Create(ctx, u, metav1.CreateOptions{DryRun: w.dryRun(), FieldManager: fieldManager})
-		if err != nil && !apierrors.IsAlreadyExists(err) && (!w.DryRun || !apierrors.IsNotFound(err)) { // In a dry run, the binding finds no role.
-			return err
-		}
-	}
-	return nil
 }

@@ -2,7 +2,6 @@ package apply
 
 import (
 	"context"
-	"reflect"
 	"slices"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -21,6 +20,9 @@ import (
 func (w *Writer) PlanUndo(ctx context.Context, src source.Source, path string) ([]*Step, error) {
 	file, err := readUndoFile(path)
 	if err != nil {
+		return nil, err
+	}
+	if err := file.checkCluster(path, w.identify(ctx)); err != nil {
 		return nil, err
 	}
 	// An object that several runs changed goes back through them, the latest first.
@@ -74,15 +76,14 @@ func (w *Writer) planUndo(ctx context.Context, s *Step) *object.Object {
 	if s.Result != Planned || first.Created {
 		return nil
 	}
-	same := func(a, b []metav1.OwnerReference) bool { return len(a)+len(b) == 0 || reflect.DeepEqual(a, b) }
 	refs, known := now.OwnerReferences, false
 	for _, r := range s.records {
-		if same(refs, r.After) {
+		if sameReferences(refs, r.After) {
 			refs = r.Before
 		}
-		known = known || same(refs, r.Before)
+		known = known || sameReferences(refs, r.Before)
 	}
-	if same(refs, now.OwnerReferences) {
+	if sameReferences(refs, now.OwnerReferences) {
 		if s.Result = Unchanged; !known {
 			s.Result, s.Detail = Skipped, "its references have been changed since the fix"
 		}
@@ -96,7 +97,7 @@ func (w *Writer) planUndo(ctx context.Context, s *Step) *object.Object {
 		Verb: action.Patch, Target: target, Patch: []action.Operation{{Op: "add", Path: referencesPath, Value: text.JSON(refs)}},
 		Preconditions: []action.Precondition{{Object: target, Path: "/metadata/uid", Value: text.JSON(now.UID)}, {Object: target, Path: referencesPath, Value: current}},
 	}
-	now.OwnerReferences = refs
+	s.restores, now.OwnerReferences = refs, refs
 	restored, _ := object.FromMeta(&now.ObjectMeta)
 	restored.Type = t
 	return restored
@@ -132,14 +133,8 @@ func stays(n *graph.Node, seen map[*graph.Node]bool) bool {
 func (w *Writer) Undo(ctx context.Context, steps []*Step) {
 	w.each(steps, func(s *Step) error {
 		if s.action != nil {
-			return w.patch(ctx, s.action)
+			return w.patch(ctx, s, s.restores)
 		}
-		r := s.records[0]
-		objects, err := w.objects(r.Type, r.Namespace)
-		if err != nil {
-			return err
-		}
-		uid := s.Object.UID
-		return objects.Delete(ctx, r.Name, metav1.DeleteOptions{DryRun: w.dryRun(), Preconditions: &metav1.Preconditions{UID: &uid}})
+		return w.delete(ctx, s)
 	})
 }

@@ -22,7 +22,7 @@ func TestCompatUndoFilesOpenWhole(t *testing.T) {
 		if err := os.WriteFile(path, released, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if err := save(path, nil); err != nil {
+		if _, err := save(path, clusterID{}, nil); err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
 		again, err := os.ReadFile(path)

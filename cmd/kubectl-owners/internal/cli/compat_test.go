@@ -50,7 +50,7 @@ func readFile(t *testing.T, name string) string {
 func surface() []string {
 	lines := commandSurface(newRoot(&app{config: genericclioptions.NewConfigFlags(true), inputs: map[*cobra.Command]*inputFlags{}}))
 	for _, rule := range diagnose.Rules() {
-		lines = append(lines, fmt.Sprintf("rule %s %s", rule.ID, rule.Severity))
+		lines = append(lines, "rule "+rule.ID)
 	}
 	lines = append(lines, jsonSurface("report", reflect.TypeFor[diagnose.Report]())...)
 	lines = append(lines, jsonSurface("rules[]", reflect.TypeFor[diagnose.Rule]())...)

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"strings"
 
@@ -75,8 +76,13 @@ func (a *app) kubectlFlags() []string {
 		{"kubeconfig", a.config.KubeConfig}, {"context", a.config.Context}, {"cluster", a.config.ClusterName},
 		{"user", a.config.AuthInfoName}, {"server", a.config.APIServer},
 	} {
-		if *flag.value != "" {
-			flags = append(flags, "--"+flag.name, *flag.value)
+		value := *flag.value
+		if address, err := url.Parse(value); err == nil && flag.name == "server" && address.Host != "" {
+			address.User, address.RawQuery = nil, ""
+			value = address.String()
+		}
+		if value != "" {
+			flags = append(flags, "--"+flag.name, value)
 		}
 	}
 	return flags

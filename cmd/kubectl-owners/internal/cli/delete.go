@@ -50,7 +50,7 @@ With no other target, -f previews kubectl delete -f.`,
 	addChoice(cmd, &f.cascade, "cascade", "", "The deletion's policy, as in kubectl delete", "background", "foreground", "orphan")
 	cmd.Flags().StringVarP(&f.selector, "selector", "l", "", "Choose targets by label")
 	cmd.Flags().StringVar(&f.release, "helm-release", "", "Take the objects that helm uninstall would delete")
-	cmd.Flags().BoolVar(&f.failOnLoss, "fail-on-data-loss", false, "Exit 1 if a Secret or the data of a volume would be deleted")
+	cmd.Flags().BoolVar(&f.failOnLoss, "fail-on-data-loss", false, "Exit 1 if a Secret, a snapshot or the data of a volume would be deleted")
 	return cmd
 }
 
@@ -69,7 +69,11 @@ func (f *deleteFlags) run(ctx context.Context, a *app, args []string) error {
 	case f.release == "" && selector == nil && (len(targets)+len(f.input.files) == 0 || slices.ContainsFunc(targets, func(t graph.Target) bool { return t.Name == "" })):
 		return errors.New("name one object or more as TYPE/NAME, or give -l, -f or --helm-release")
 	}
-	in, err := f.input.open(ctx, a, object.Summary)
+	depth := object.Summary
+	if f.release != "" {
+		depth = object.WithRelease
+	}
+	in, err := f.input.open(ctx, a, depth)
 	if err != nil {
 		return err
 	}

@@ -7,19 +7,15 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/kubectl-owners/kubectl-owners/cmd/kubectl-owners/internal/apply"
 	"github.com/kubectl-owners/kubectl-owners/cmd/kubectl-owners/internal/dump"
 	"github.com/kubectl-owners/kubectl-owners/cmd/kubectl-owners/internal/render"
 	"github.com/kubectl-owners/kubectl-owners/diagnose"
-	"github.com/kubectl-owners/kubectl-owners/internal/action"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
-	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
 type diagnoseFlags struct {
@@ -34,6 +30,8 @@ type diagnoseFlags struct {
 	logs       []string
 	auditLogs  []string
 	stuckAfter time.Duration
+	// filesOnlyChoose is whether -f only names objects, which are then read as the cluster has them.
+	filesOnlyChoose bool
 }
 
 func newDiagnose(a *app) *cobra.Command {
@@ -93,28 +91,12 @@ func (f *diagnoseFlags) run(ctx context.Context, a *app, args []string) error {
 	if err := f.output.prepare(); err != nil {
 		return err
 	}
-	ctx, actions := action.Collect(ctx)
 	report, _, err := f.diagnose(ctx, a, args)
 	if err != nil {
 		return err
 	}
 	f.output.hideKnown(report)
-	fixable := 0
-	if !f.input.local && len(f.input.files) == 0 && f.output.baseline == "" && (f.output.format == "text" || f.output.format == "wide") {
-		fixable = apply.Count(apply.Plan(report, actions, nil), apply.Planned)
-	}
-	return f.output.print(a, report, render.OfferFix(fixable, f.fixCommand(a, args)))
-}
-
-// fixCommand returns the command that fixes the same targets.
-func (f *diagnoseFlags) fixCommand(a *app, args []string) string {
-	words := append([]string{"kubectl", "owners", "fix"}, args...)
-	for _, name := range []string{"namespace", "all-namespaces", "selector", "direction", "resources", "api-groups", "ignore", "stuck-after"} {
-		if flag := f.input.flags.Lookup(name); flag != nil && flag.Changed {
-			words = append(words, "--"+name+"="+strings.Trim(flag.Value.String(), "[]"))
-		}
-	}
-	return text.Command(append(words, a.kubectlFlags()...)...)
+	return f.output.print(a, report, render.Diagnosis(f.offer(a, args, report)))
 }
 
 func (f *diagnoseFlags) diagnose(ctx context.Context, a *app, args []string) (*diagnose.Report, *input, error) {
@@ -152,6 +134,12 @@ func (f *diagnoseFlags) diagnose(ctx context.Context, a *app, args []string) (*d
 	in, err := f.input.open(ctx, a, f.controller.depth())
 	if err != nil {
 		return nil, nil, err
+	}
+	if f.filesOnlyChoose && len(f.input.files) > 0 {
+		if in.manifests, err = in.stored(ctx); err != nil {
+			return nil, nil, err
+		}
+		a.notes = append(a.notes, "The files are not applied. Their objects were read as the cluster has them.")
 	}
 	q := in.query
 	q.Symptoms, q.AllowAbsent, q.AllowUnknown = true, true, f.input.local && f.auditLogs != nil

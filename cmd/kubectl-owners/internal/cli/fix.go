@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -17,8 +16,8 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/cmd/kubectl-owners/internal/apply"
 	"github.com/kubectl-owners/kubectl-owners/cmd/kubectl-owners/internal/render"
 	"github.com/kubectl-owners/kubectl-owners/diagnose"
-	"github.com/kubectl-owners/kubectl-owners/internal/action"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/redact"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
@@ -30,7 +29,7 @@ type fixFlags struct {
 }
 
 func newFix(a *app) *cobra.Command {
-	var f fixFlags
+	f := fixFlags{diagnoseFlags: diagnoseFlags{filesOnlyChoose: true}}
 	cmd := &cobra.Command{
 		Use:   "fix [TYPE[/NAME]... | --undo FILE]",
 		Short: "Apply the safe fixes of broken owner references, or undo them",
@@ -51,6 +50,7 @@ owner that has changed since the plan is skipped.`,
 	addChoice(cmd, &f.output.format, "output", "o", "Output format", "text", "wide", "json", "yaml")
 	f.output.addStyle(cmd)
 	flags := cmd.Flags()
+	flags.Lookup("filename").Usage = "Fix the objects that these files name, as the cluster has them. The files are not applied"
 	flags.StringSliceVar(&f.rules, "rule", nil, "Fix only the findings of these rules")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "Have the server check each change, and store none")
 	flags.BoolVarP(&f.yes, "yes", "y", false, "Do not ask")
@@ -86,10 +86,10 @@ func (f *fixFlags) run(ctx context.Context, a *app, args []string) error {
 		if f.undo != "" {
 			writer.Undo(ctx, out.Fixes)
 		} else {
-			path := cmp.Or(f.undoFile, "owners-undo-"+time.Now().Format("20060102-150405")+".json")
-			if err = writer.Run(ctx, out.Fixes, path); !f.dryRun {
-				out.UndoFile, out.UndoCommand = path, text.Command(slices.Concat([]string{"kubectl", "owners", "fix", "--undo", path}, a.kubectlFlags())...)
-			}
+			out.UndoFile, err = writer.Run(ctx, out.Fixes, f.undoFile)
+		}
+		if out.UndoFile != "" {
+			out.UndoCommand = text.Command(slices.Concat([]string{"kubectl", "owners", "fix", "--undo", out.UndoFile}, a.kubectlFlags())...)
 		}
 		if writing.stop(); err != nil {
 			return err
@@ -97,14 +97,14 @@ func (f *fixFlags) run(ctx context.Context, a *app, args []string) error {
 	}
 	switch out.Notes = append(out.Notes, a.notes...); f.output.format {
 	case "json":
-		err = render.JSON(a.Out, out)
+		err = render.JSON(a.Out, redact.All(out))
 	case "yaml":
-		err = render.YAML(a.Out, out)
+		err = render.YAML(a.Out, redact.All(out))
 	default:
-		err = render.Fixed(a.Out, out, f.output.style(a.Out))
+		err = render.Fixed(a.Out, redact.All(out), f.output.style(a.Out))
 	}
 	if err == nil && slices.ContainsFunc(out.Fixes, func(s *apply.Step) bool {
-		return s.Result == apply.Skipped || s.Result == apply.Failed || s.Result == apply.Left && s.Severity == diagnose.Error
+		return s.Result == apply.Skipped || s.Result == apply.Failed || s.Result == apply.Unknown || s.Result == apply.Left && s.Severity == diagnose.Error
 	}) {
 		return exitFindings
 	}
@@ -119,9 +119,8 @@ func (f *fixFlags) plan(ctx context.Context, a *app, args []string) (*render.Fix
 	if f.undo != "" {
 		in, err = f.input.open(ctx, a, object.Metadata)
 	} else {
-		collecting, actions := action.Collect(ctx)
-		if out.Report, in, err = f.diagnose(collecting, a, args); err == nil {
-			out.Fixes = append(out.Fixes, apply.Plan(out.Report, actions, f.rules)...)
+		if out.Report, in, err = f.diagnose(ctx, a, args); err == nil {
+			out.Fixes = append(out.Fixes, apply.Plan(out.Report, f.rules)...)
 		}
 	}
 	if err != nil {
@@ -149,7 +148,7 @@ func (f *fixFlags) confirm(a *app, out *render.Fix) error {
 	if f.yes || f.dryRun {
 		return nil
 	}
-	if err := render.FixPlan(a.ErrOut, out, f.output.style(a.ErrOut)); err != nil {
+	if err := render.FixPlan(a.ErrOut, redact.All(out), f.output.style(a.ErrOut)); err != nil {
 		return err
 	}
 	if in, ok := a.In.(*os.File); !ok || !term.IsTerminal(int(in.Fd())) {

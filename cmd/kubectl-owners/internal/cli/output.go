@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubectl-owners/kubectl-owners/cmd/kubectl-owners/internal/render"
 	"github.com/kubectl-owners/kubectl-owners/diagnose"
+	"github.com/kubectl-owners/kubectl-owners/internal/redact"
 )
 
 // outputFlags say how to print a result, and which exit code it gets.
@@ -78,21 +79,22 @@ func (f *outputFlags) style(out io.Writer) render.Style {
 }
 
 // print writes the report, with text as its form for people, and returns the exit code as an error.
-func (f *outputFlags) print(a *app, report *diagnose.Report, text func(io.Writer, *diagnose.Report, render.Style) error) error {
+func (f *outputFlags) print(a *app, report *diagnose.Report, text render.Printer) error {
 	out := a.Out
 	report.Notes = append(report.Notes, a.notes...)
+	clean := redact.All(report)
 	var err error
 	switch f.format {
 	case "json":
-		err = render.JSON(out, report)
+		err = render.JSON(out, clean)
 	case "sarif":
-		err = render.SARIF(out, report, version())
+		err = render.SARIF(out, clean, version())
 	case "rbac":
-		err = render.Grants(out, report)
+		err = render.Grants(out, clean)
 	case "yaml":
-		err = render.YAML(out, report)
+		err = render.YAML(out, clean)
 	default:
-		err = text(out, report, f.style(out))
+		err = text(out, clean, f.style(out))
 	}
 	if err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/kubectl-owners/kubectl-owners/cmd/kubectl-owners/internal/render"
+	"github.com/kubectl-owners/kubectl-owners/internal/redact"
 )
 
 // exitCode is a result that needs no message.
@@ -55,7 +56,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 		return int(code)
 	}
 	message := strings.Replace(err.Error(), "\n\nDid you mean this?", "; did you mean:", 1) // cobra's takes three lines.
-	_ = render.Error(streams.ErrOut, strings.Join(strings.Fields(message), " "), render.Style{Width: terminalWidth(streams.ErrOut)})
+	_ = render.Error(streams.ErrOut, redact.Message(message), render.Style{Width: terminalWidth(streams.ErrOut)})
 	return int(exitFailure)
 }
 

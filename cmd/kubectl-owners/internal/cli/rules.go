@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubectl-owners/kubectl-owners/cmd/kubectl-owners/internal/render"
 	"github.com/kubectl-owners/kubectl-owners/diagnose"
+	"github.com/kubectl-owners/kubectl-owners/internal/redact"
 )
 
 func newRules(a *app) *cobra.Command {
@@ -30,9 +31,9 @@ func newRules(a *app) *cobra.Command {
 			}
 			switch {
 			case output.format == "json":
-				return render.JSON(a.Out, rules)
+				return render.JSON(a.Out, redact.All(&rules))
 			case output.format == "yaml":
-				return render.YAML(a.Out, rules)
+				return render.YAML(a.Out, redact.All(&rules))
 			case len(args) == 1:
 				return render.Rule(a.Out, rules[0], output.style(a.Out))
 			}

@@ -11,6 +11,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/cmd/kubectl-owners/internal/tree"
 	"github.com/kubectl-owners/kubectl-owners/diagnose"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/redact"
 )
 
 type treeFlags struct {
@@ -74,17 +75,18 @@ func (f *treeFlags) run(ctx context.Context, a *app, args []string) error {
 		return err
 	}
 	t.Notes = a.notes
+	clean := redact.All(t)
 	switch f.output.format {
 	case "json":
-		err = render.JSON(a.Out, t)
+		err = render.JSON(a.Out, clean)
 	case "yaml":
-		err = render.YAML(a.Out, t)
+		err = render.YAML(a.Out, clean)
 	case "dot":
-		err = render.DOT(a.Out, t)
+		err = render.DOT(a.Out, clean)
 	case "mermaid":
-		err = render.Mermaid(a.Out, t)
+		err = render.Mermaid(a.Out, clean)
 	default:
-		err = render.Tree(a.Out, t, f.columns, f.output.style(a.Out))
+		err = render.Tree(a.Out, clean, f.columns, f.output.style(a.Out))
 	}
 	return cmp.Or(err, f.output.exit(&diagnose.Report{Unchecked: t.Unchecked}))
 }

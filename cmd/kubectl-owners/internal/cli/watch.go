@@ -15,6 +15,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/diagnose"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/redact"
 	"github.com/kubectl-owners/kubectl-owners/ownergraph"
 )
 
@@ -85,9 +86,9 @@ func (f *watchFlags) run(ctx context.Context, a *app, args []string) error {
 	}
 	switch f.output.format {
 	case "jsonl":
-		watching.Found = stream.JSON
+		watching.Found = func(f diagnose.Finding) { stream.JSON(redact.All(&f)) }
 	case "text", "wide":
-		watching.Found = stream.Text
+		watching.Found = func(f diagnose.Finding) { stream.Text(redact.All(&f)) }
 		watching.Started = func(types int) { stream.Started(types, in.query.Namespace, f.duration) }
 	}
 	report, err := diagnose.WatchChanges(ctx, public(g), watching, diagnose.Options{Ignore: f.ignore, KubectlFlags: a.kubectlFlags()})

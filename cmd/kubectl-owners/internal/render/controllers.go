@@ -17,7 +17,8 @@ func stateSpan(c diagnose.ControllerStatus) span {
 }
 
 // Controllers prints one line for each kind and workload.
-func Controllers(w io.Writer, r *diagnose.Report, style Style) error {
+func Controllers(w io.Writer, clean Report, style Style) error {
+	r := clean.Value()
 	p := newPage(w, style)
 	groups, kinds := p.fold(r.Findings), map[diagnose.Kind]int{}
 	missing := 0

@@ -16,8 +16,9 @@ import (
 const mostRows = 14
 
 // Deletion returns the printer of a deletion's outcomes.
-func Deletion(cascade string) func(io.Writer, *diagnose.Report, Style) error {
-	return func(w io.Writer, r *diagnose.Report, style Style) error {
+func Deletion(cascade string) Printer {
+	return func(w io.Writer, clean Report, style Style) error {
+		r := clean.Value()
 		p := newPage(w, style)
 		if len(r.Outcomes) > 0 {
 			what := text.Count(len(r.Targets), "object")
@@ -67,7 +68,7 @@ func (p *page) answer(r *diagnose.Report) {
 	line("HANGS: ", red, hung, 1)
 	line("BREAKS: ", yellow, broken, most)
 	if len(r.Finalizers) > 0 {
-		p.wrap(nil, yellow("Operators' finalizers will run, and may delete things outside the cluster: "+text.ClipTo(text.List(r.Finalizers, 2*most), 2000)+"."))
+		p.wrap(nil, yellow("Operators' finalizers will run, and may delete more: "+text.ClipTo(text.List(r.Finalizers, 2*most), 2000)+"."))
 	}
 	if len(volumes)+len(secrets) == 0 && len(r.Unchecked) == 0 {
 		p.wrap(nil, green("No volume's data and no Secret is deleted."))

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"fmt"
 	"io"
 	"strings"
 
@@ -9,8 +10,19 @@ import (
 )
 
 // Diagnosis prints the verdict, the graph of named objects, the findings, and what was not checked.
-func Diagnosis(w io.Writer, r *diagnose.Report, style Style) error {
-	p := newPage(w, style)
+func Diagnosis(fixes Offer) Printer {
+	return func(w io.Writer, clean Report, style Style) error {
+		p := newPage(w, style)
+		p.fixes = fixes
+		p.diagnosis(clean.Value())
+		if fixes.Count > 1 || fixes.Count == 1 && p.Wide {
+			p.offer(fmt.Sprintf("To apply the safe fix of %s:", text.Count(fixes.Count, "object")), fixes.All)
+		}
+		return p.flush()
+	}
+}
+
+func (p *page) diagnosis(r *diagnose.Report) {
 	var looked []string
 	if r.Checked.Objects > 0 || r.Checked.Logs+r.Checked.AuditEvents == 0 {
 		looked = []string{text.Count(r.Checked.Objects, "object"), text.Count(r.Checked.References, "owner reference")}
@@ -41,7 +53,6 @@ func Diagnosis(w io.Writer, r *diagnose.Report, style Style) error {
 	}
 	p.findings(groups)
 	p.unchecked(r.Unchecked)
-	return p.flush()
 }
 
 // verdict names the worst cause, or says what a clean result covers.

@@ -9,6 +9,7 @@ import (
 	"github.com/emicklei/dot"
 
 	"github.com/kubectl-owners/kubectl-owners/cmd/kubectl-owners/internal/tree"
+	"github.com/kubectl-owners/kubectl-owners/internal/redact"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
@@ -36,7 +37,8 @@ func gapNote(t *tree.Tree) string {
 }
 
 // DOT prints the tree for Graphviz. Names appear only in labels.
-func DOT(w io.Writer, t *tree.Tree) error {
+func DOT(w io.Writer, clean redact.Clean[tree.Tree]) error {
+	t := clean.Value()
 	g := dot.NewGraph(dot.Directed)
 	g.Attr("rankdir", "LR")
 	if len(t.Unchecked) > 0 {
@@ -71,7 +73,8 @@ func DOT(w io.Writer, t *tree.Tree) error {
 }
 
 // Mermaid prints the tree as a flowchart. Names appear only in labels.
-func Mermaid(w io.Writer, t *tree.Tree) error {
+func Mermaid(w io.Writer, clean redact.Clean[tree.Tree]) error {
+	t := clean.Value()
 	var b strings.Builder
 	b.WriteString("flowchart LR\n")
 	for i, n := range t.Nodes {

@@ -13,11 +13,15 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/kubectl-owners/kubectl-owners/internal/redact"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
 // JSON prints v, indented.
-func JSON[T any](w io.Writer, v T) error {
+func JSON[T any](w io.Writer, clean redact.Clean[T]) error { return encodeJSON(w, clean.Value()) }
+
+// encodeJSON is for a value that was built from a clean one.
+func encodeJSON[T any](w io.Writer, v T) error {
 	encoder := json.NewEncoder(escaping{w})
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
@@ -26,7 +30,8 @@ func JSON[T any](w io.Writer, v T) error {
 
 // YAML prints v with the fields of its JSON form, in their order. Lines are not folded, so that a
 // command can be copied whole.
-func YAML[T any](w io.Writer, v T) error {
+func YAML[T any](w io.Writer, clean redact.Clean[T]) error {
+	v := clean.Value()
 	out := bufio.NewWriter(w)
 	// The library needs many times its input in memory, so it gets one item of a top-level list at a time.
 	in := jsontext.NewDecoder(bytes.NewBufferString(text.JSON(v)))

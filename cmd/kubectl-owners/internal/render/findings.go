@@ -191,7 +191,7 @@ func (p *page) details(number int, g group) {
 	indent := plain(strings.Repeat(" ", cell(label("")).width()+2))
 	for i, remedy := range f.Remedies {
 		p.wrap(label([...]string{"Fix:", "Or:"}[min(i, 1)]), riskSpan(remedy.Risk, "(%s)"), plain(remedy.Summary))
-		commands := g.commands(i)
+		commands := p.commands(g, i)
 		for _, command := range commands[:min(len(commands), shownPerCause)] {
 			p.verbatim(indent, cyan(command))
 		}
@@ -204,12 +204,20 @@ func (p *page) details(number int, g group) {
 	}
 }
 
-// commands returns the distinct commands of each finding's remedy i.
-func (g group) commands(i int) (commands []string) {
+// commands returns the distinct commands of each finding's remedy i. Where fix can do the job, they are its short ones.
+func (p *page) commands(g group, i int) (commands []string) {
 	seen := map[string]bool{"": true}
 	for _, f := range g {
-		if i < len(f.Remedies) && f.Remedies[i].Risk == g[0].Remedies[i].Risk && !seen[f.Remedies[i].Command] {
-			seen[f.Remedies[i].Command], commands = true, append(commands, f.Remedies[i].Command)
+		if i >= len(f.Remedies) || f.Remedies[i].Risk != g[0].Remedies[i].Risk || seen[f.Remedies[i].Command] {
+			continue
+		}
+		command := f.Remedies[i].Command
+		seen[command] = true
+		if i == 0 && !p.Wide && p.fixes.One != nil && len(commands) < shownPerCause {
+			command = cmp.Or(p.fixes.One(f), command)
+		}
+		if !slices.Contains(commands[:min(len(commands), shownPerCause)], command) {
+			commands = append(commands, command)
 		}
 	}
 	return commands

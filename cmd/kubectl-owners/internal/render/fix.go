@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubectl-owners/kubectl-owners/cmd/kubectl-owners/internal/apply"
 	"github.com/kubectl-owners/kubectl-owners/diagnose"
+	"github.com/kubectl-owners/kubectl-owners/internal/redact"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
@@ -16,12 +17,13 @@ import (
 type Fix struct {
 	*diagnose.Report
 	Fixes       []*apply.Step `json:"fixes"`
-	UndoFile    string        `json:"undoFile,omitempty"`
-	UndoCommand string        `json:"-"`
+	UndoFile    string        `json:"undoFile,omitempty" redact:"-"`
+	UndoCommand string        `json:"-" redact:"-"`
 }
 
 // FixPlan prints what would be done.
-func FixPlan(w io.Writer, f *Fix, style Style) error {
+func FixPlan(w io.Writer, clean redact.Clean[Fix], style Style) error {
+	f := clean.Value()
 	p := newPage(w, style)
 	p.steps(f.Fixes)
 	p.rescues(f.Fixes, apply.Planned)
@@ -30,7 +32,8 @@ func FixPlan(w io.Writer, f *Fix, style Style) error {
 }
 
 // rescues says how many steps with a result cannot be taken back.
-func (p *page) rescues(steps []*apply.Step, result apply.Result) (count int) {
+func (p *page) rescues(steps []*apply.Step, result apply.Result) {
+	count := 0
 	for _, s := range steps {
 		if s.Result == result && s.Rescues() {
 			count++
@@ -41,14 +44,14 @@ func (p *page) rescues(steps []*apply.Step, result apply.Result) (count int) {
 		p.wrap(nil, yellow(fmt.Sprintf("--undo will skip %s, because the garbage collector would delete %s with the old references.",
 			text.Count(count, "object"), map[bool]string{true: "it", false: "them"}[count == 1])))
 	}
-	return count
 }
 
 // Fixed prints what was done.
-func Fixed(w io.Writer, f *Fix, style Style) error {
+func Fixed(w io.Writer, clean redact.Clean[Fix], style Style) error {
+	f := clean.Value()
 	p := newPage(w, style)
 	var counts []string
-	for _, result := range []apply.Result{apply.Applied, apply.Accepted, apply.Unchanged, apply.Skipped, apply.Failed, apply.Left} {
+	for _, result := range []apply.Result{apply.Applied, apply.Accepted, apply.Unchanged, apply.Skipped, apply.Failed, apply.Unknown, apply.Left} {
 		if count := apply.Count(f.Fixes, result); count > 0 {
 			counts = append(counts, fmt.Sprintf("%d %s", count, result))
 		}
@@ -58,14 +61,20 @@ func Fixed(w io.Writer, f *Fix, style Style) error {
 		p.wrap(nil, yellow("Nothing to fix was found, but not everything could be checked."))
 	case counts == nil:
 		p.wrap(nil, green("There is nothing to fix."))
-	case apply.Count(f.Fixes, apply.Applied) == 0:
+	case !slices.ContainsFunc(f.Fixes, (*apply.Step).MayHaveWritten):
 		p.wrap(nil, bold("Nothing was changed: "+strings.Join(counts, ", ")+"."))
 	default:
 		p.wrap(nil, bold("Changes: "+strings.Join(counts, ", ")+"."))
 	}
 	p.notes(f.Notes)
 	p.steps(f.Fixes)
-	if rescued := p.rescues(f.Fixes, apply.Applied); f.UndoCommand != "" && apply.Count(f.Fixes, apply.Applied)+apply.Count(f.Fixes, apply.Failed) > rescued {
+	p.rescues(f.Fixes, apply.Applied)
+	if apply.Count(f.Fixes, apply.Unknown) > 0 {
+		p.section()
+		p.wrap(nil, yellow("To see whether a change with no answer is stored, run the same command again. It does only what is left."))
+	}
+	canUndo := slices.ContainsFunc(f.Fixes, func(s *apply.Step) bool { return s.MayHaveWritten() && !s.Rescues() })
+	if canUndo && f.UndoCommand != "" {
 		p.offer("To take the changes back:", f.UndoCommand)
 	}
 	p.unchecked(f.Unchecked)
@@ -90,7 +99,7 @@ func (p *page) steps(steps []*apply.Step) {
 	spread := slices.ContainsFunc(steps, func(s *apply.Step) bool { return s.Object.Namespace != steps[0].Object.Namespace })
 	var rows []row
 	for _, key := range order {
-		result := map[apply.Result]func(string) span{apply.Failed: red, apply.Skipped: yellow, apply.Left: yellow}[apply.Result(key.result)]
+		result := map[apply.Result]func(string) span{apply.Failed: red, apply.Unknown: red, apply.Skipped: yellow, apply.Left: yellow}[apply.Result(key.result)]
 		if result == nil {
 			result = green
 		}
@@ -117,15 +126,11 @@ func (p *page) offer(sentence, command string) {
 	p.verbatim(plain("  "), cyan(command))
 }
 
-// OfferFix returns a printer that adds the command that applies the safe fixes.
-func OfferFix(count int, command string) func(io.Writer, *diagnose.Report, Style) error {
-	return func(w io.Writer, r *diagnose.Report, style Style) error {
-		if err := Diagnosis(w, r, style); err != nil || count == 0 {
-			return err
-		}
-		p := newPage(w, style)
-		p.started = true
-		p.offer(fmt.Sprintf("To apply the safe fix of %s:", text.Count(count, "object")), command)
-		return p.flush()
-	}
+// Offer is the commands with which fix does what a report says. The zero value offers none.
+type Offer struct {
+	// One returns the command for the first remedy of a finding, or "".
+	One func(diagnose.Finding) string
+	// All fixes Count objects.
+	All   string
+	Count int
 }

@@ -14,7 +14,8 @@ import (
 )
 
 // Lint prints the findings in a source by their place, and with -o wide the controllers that were read.
-func Lint(w io.Writer, r *diagnose.Report, style Style) error {
+func Lint(w io.Writer, clean Report, style Style) error {
+	r := clean.Value()
 	p := newPage(w, style)
 	groups := p.fold(r.Findings)
 	if len(r.Controllers) > 0 || len(groups) > 0 {

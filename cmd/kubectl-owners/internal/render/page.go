@@ -1,4 +1,5 @@
-// Package render prints reports. Every string that it is given is escaped before it reaches a terminal.
+// Package render prints reports. It takes only what has passed the redactor, and escapes every string before it
+// reaches a terminal.
 package render
 
 import (
@@ -11,6 +12,8 @@ import (
 	"github.com/fatih/color"
 	"github.com/olekukonko/tablewriter/pkg/twwidth"
 
+	"github.com/kubectl-owners/kubectl-owners/diagnose"
+	"github.com/kubectl-owners/kubectl-owners/internal/redact"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
@@ -20,6 +23,12 @@ const (
 	defaultWidth = 80
 	maxWidth     = 120
 )
+
+// Report is one that may be printed.
+type Report = redact.Clean[diagnose.Report]
+
+// Printer writes a report as text for people.
+type Printer func(io.Writer, Report, Style) error
 
 // Style is how to print text.
 type Style struct {
@@ -48,6 +57,7 @@ type page struct {
 	Style
 	out     *bufio.Writer
 	started bool
+	fixes   Offer
 	rails   string // drawn in the margin of each line that has room for them
 }
 
@@ -144,7 +154,8 @@ func (p *page) wrap(label []span, prose ...span) {
 }
 
 // Error prints a message as one line or, on a terminal, wrapped.
-func Error(w io.Writer, message string, style Style) error {
+func Error(w io.Writer, failure redact.Text, style Style) error {
+	message := strings.Join(strings.Fields(failure.String()), " ")
 	p := newPage(w, style)
 	if style.Width == 0 {
 		p.verbatim(plain("error: " + message))

@@ -14,8 +14,9 @@ import (
 const longTable = 30
 
 // Permissions returns the printer of an RBAC report. scope says where the writes were looked for.
-func Permissions(scope string) func(io.Writer, *diagnose.Report, Style) error {
-	return func(w io.Writer, r *diagnose.Report, style Style) error {
+func Permissions(scope string) Printer {
+	return func(w io.Writer, clean Report, style Style) error {
+		r := clean.Value()
 		p := newPage(w, style)
 		groups := p.fold(r.Findings)
 		if len(r.Permissions)+len(groups) == 0 {
@@ -83,7 +84,8 @@ func (p *page) permissionRow(c diagnose.Permission) []cell {
 }
 
 // Grants prints the roles and bindings that fix the report's findings, as one manifest.
-func Grants(w io.Writer, r *diagnose.Report) error {
+func Grants(w io.Writer, clean Report) error {
+	r := clean.Value()
 	var manifests []string
 	for _, f := range r.Findings {
 		for _, remedy := range f.Remedies {

@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/kubectl-owners/kubectl-owners/diagnose"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
 // Reconcile returns the printer of an event's way through a controller.
-func Reconcile(event string) func(io.Writer, *diagnose.Report, Style) error {
-	return func(w io.Writer, r *diagnose.Report, style Style) error {
+func Reconcile(event string) Printer {
+	return func(w io.Writer, clean Report, style Style) error {
+		r := clean.Value()
 		p := newPage(w, style)
 		for _, target := range r.Targets {
 			var keys []string

@@ -77,7 +77,8 @@ func sarifMessage(lines ...string) sarifText {
 }
 
 // SARIF prints a report for code scanning. What was not checked becomes notifications.
-func SARIF(w io.Writer, r *diagnose.Report, version string) error {
+func SARIF(w io.Writer, clean Report, version string) error {
+	r := clean.Value()
 	run := sarifRun{Invocations: []sarifInvocation{{Successful: true}}, Results: []sarifResult{}}
 	run.Tool.Driver.Name, run.Tool.Driver.Version, run.Tool.Driver.Rules = "kubectl-owners", version, []sarifRule{}
 	for _, rule := range diagnose.Rules() {
@@ -94,7 +95,7 @@ func SARIF(w io.Writer, r *diagnose.Report, version string) error {
 	for _, note := range r.Notes {
 		run.Invocations[0].Notifications = append(run.Invocations[0].Notifications, sarifResult{Level: "note", Message: sarifMessage(note)})
 	}
-	return JSON(w, sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}})
+	return encodeJSON(w, sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}})
 }
 
 func sarifOf(f diagnose.Finding) sarifResult {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/kubectl-owners/kubectl-owners/cmd/kubectl-owners/internal/tree"
+	"github.com/kubectl-owners/kubectl-owners/internal/redact"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 	"github.com/kubectl-owners/kubectl-owners/ownergraph"
 )
@@ -23,7 +24,8 @@ type Columns struct {
 }
 
 // Tree prints owners above and dependents below.
-func Tree(w io.Writer, t *tree.Tree, columns Columns, style Style) error {
+func Tree(w io.Writer, clean redact.Clean[tree.Tree], columns Columns, style Style) error {
+	t := clean.Value()
 	p := newPage(w, style)
 	var links []link
 	var edges []tree.Edge
@@ -88,7 +90,7 @@ func Tree(w io.Writer, t *tree.Tree, columns Columns, style Style) error {
 func linkWords(l tree.Link) string {
 	return map[string]string{
 		"volume": "its volume", "pvc": "its PVC", "scheduled": "runs on it", "token": "its token", "endpoints": "its Endpoints", "user": "needs it",
-		"waiting": "waits for it", "needed": "the Pod needs it",
+		"waiting": "waits for it", "needed": "the Pod needs it", "listed": "in its inventory", "content": "its content",
 	}[l.Relation]
 }
 

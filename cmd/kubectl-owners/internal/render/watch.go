@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose"
+	"github.com/kubectl-owners/kubectl-owners/internal/redact"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
@@ -39,7 +40,8 @@ func (s *Stream) Started(types int, namespace string, span time.Duration) {
 }
 
 // Text prints a finding in full, or in one line if an earlier one has the same cause.
-func (s *Stream) Text(f diagnose.Finding) {
+func (s *Stream) Text(clean redact.Clean[diagnose.Finding]) {
+	f := *clean.Value()
 	p, key := s.page, string(f.Severity)+f.Cause
 	p.section()
 	heading := []span{faint(f.Time.Format(time.TimeOnly)), severitySpan(f.Severity, string(f.Severity)), plain(f.Rule)}
@@ -54,7 +56,8 @@ func (s *Stream) Text(f diagnose.Finding) {
 }
 
 // Summary prints the verdict, one line for each cause, and what was not watched.
-func (s *Stream) Summary(_ io.Writer, r *diagnose.Report, _ Style) error {
+func (s *Stream) Summary(_ io.Writer, clean Report, _ Style) error {
+	r := clean.Value()
 	p := s.page
 	p.section()
 	groups := p.fold(r.Findings)
@@ -73,10 +76,11 @@ func (s *Stream) Summary(_ io.Writer, r *diagnose.Report, _ Style) error {
 }
 
 // JSON prints a finding as one line.
-func (s *Stream) JSON(f diagnose.Finding) { s.line(text.JSON(f)) }
+func (s *Stream) JSON(f redact.Clean[diagnose.Finding]) { s.line(text.JSON(f.Value())) }
 
 // JSONEnd prints a last line with what was and was not checked.
-func (s *Stream) JSONEnd(_ io.Writer, r *diagnose.Report, _ Style) error {
+func (s *Stream) JSONEnd(_ io.Writer, clean Report, _ Style) error {
+	r := clean.Value()
 	s.line(text.JSON(struct {
 		Version   string               `json:"version"`
 		Checked   diagnose.Checked     `json:"checked"`

@@ -42,6 +42,9 @@ type Report struct {
 	Outcomes []Outcome `json:"outcomes,omitzero"`
 	// Finalizers are those of operators that the deletion would run. They may delete things outside the cluster.
 	Finalizers []string `json:"finalizers,omitempty"`
+	// UnattendedFinalizers are those of them that no workload in the cluster could run. A controller that runs
+	// elsewhere may still do so, and delete more than Outcomes shows.
+	UnattendedFinalizers []string `json:"unattendedFinalizers,omitempty"`
 	// Enforcement is whether the cluster runs OwnerReferencesPermissionEnforcement: "on", "off" or
 	// "unknown". It is empty if no permission was checked.
 	Enforcement string `json:"enforcement,omitempty"`

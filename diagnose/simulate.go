@@ -98,8 +98,8 @@ func SimulateDelete(ctx context.Context, g *ownergraph.Graph, policy metav1.Dele
 		return nil, errors.New("no object matches")
 	case len(targets) > 0:
 		run.gaps = slices.Concat(run.gaps, run.Graph.TypesNotInFiles())
-		var outcomes []deletion.Outcome
-		outcomes, r.Finalizers = deletion.Preview(ctx, run.Pass, modelled)
+		outcomes, finalizers := deletion.Preview(ctx, run.Pass, modelled)
+		r.Finalizers, r.UnattendedFinalizers = finalizers.All, finalizers.Unattended
 		for _, outcome := range outcomes {
 			r.Outcomes = append(r.Outcomes, Outcome(outcome))
 		}

@@ -152,7 +152,11 @@ func (s *simulation) checkReach(ctx context.Context, n *graph.Node, finalizer st
 		mayDelete := func(c *workload.Candidate) bool {
 			return c.Guess || s.pass.Read.Access.MayDeleteOthers(ctx, c.Account(), n.Type)
 		}
-		if known && found.Err == nil && len(found.Candidates) > 0 && !slices.ContainsFunc(found.Candidates, mayDelete) {
+		if found.Missing() {
+			s.finalizers.Unattended = append(s.finalizers.Unattended, finalizer)
+			return
+		}
+		if known && found.Err == nil && !slices.ContainsFunc(found.Candidates, mayDelete) {
 			return
 		}
 	}

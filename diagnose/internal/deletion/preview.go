@@ -25,9 +25,16 @@ type Outcome struct {
 	Refused, Hangs, Breaks bool
 }
 
+// Finalizers are those of operators that a deletion meets.
+type Finalizers struct {
+	All []string
+	// Unattended are those that no workload in the cluster could run.
+	Unattended []string
+}
+
 // Preview returns what deleting the graph's targets does to them and to each object below them. The
-// graph must have their contents and links. finalizers are those of operators that will run.
-func Preview(ctx context.Context, p *analysis.Pass, policy collector.Policy) (outcomes []Outcome, finalizers []string) {
+// graph must have their contents and links.
+func Preview(ctx context.Context, p *analysis.Pass, policy collector.Policy) (outcomes []Outcome, _ Finalizers) {
 	g := p.Graph
 	if g.Query.Filter.Narrows() {
 		p.Unchecked("", "dependents of other types", errors.New("only some types were asked for"))
@@ -72,14 +79,15 @@ func Preview(ctx context.Context, p *analysis.Pass, policy collector.Policy) (ou
 			outcomes = append(outcomes, s.describe(ctx, i))
 		}
 		if s.goes(i) && s.outcomes[i].Before == collector.Kept {
-			finalizers = append(finalizers, s.obstacles[i].finalizers...)
+			s.finalizers.All = append(s.finalizers.All, s.obstacles[i].finalizers...)
 			for _, finalizer := range s.obstacles[i].finalizers {
 				s.checkReach(ctx, s.nodes[i], finalizer)
 			}
 		}
 	}
-	slices.Sort(finalizers)
-	return outcomes, slices.Compact(finalizers)
+	slices.Sort(s.finalizers.All)
+	slices.Sort(s.finalizers.Unattended)
+	return outcomes, Finalizers{slices.Compact(s.finalizers.All), slices.Compact(s.finalizers.Unattended)}
 }
 
 func isNamespace(n *graph.Node) bool { return n.Type.GroupKind == kinds.Namespace }
@@ -149,6 +157,7 @@ type simulation struct {
 	linkedFrom map[*graph.Node][]tie
 	removers   map[finalizerOfType]absence
 	reached    map[finalizerOfType]bool
+	finalizers Finalizers
 }
 
 // tie is a link, seen from its end.

@@ -91,7 +91,7 @@ var wrappings = map[string]func(string) string{
 	},
 }
 
-var ignoreContext = cmpopts.IgnoreFields(Clue{}, "File", "Line", "Count", "Reconciled", "Text", "Last", "Dynamic", "Controller")
+var ignoreContext = cmpopts.IgnoreFields(Clue{}, "File", "Line", "Count", "Reconciled", "Text", "Last", "Dynamic", "Controller", "Secondhand")
 
 func TestEveryMessageInEveryWrapping(t *testing.T) {
 	for message, want := range messages {

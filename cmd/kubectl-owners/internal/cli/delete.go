@@ -94,6 +94,13 @@ func (f *deleteFlags) run(ctx context.Context, a *app, args []string) error {
 	if err != nil {
 		return err
 	}
+	if f.failOnLoss { // A gate must also hold against a controller that was not found.
+		for _, finalizer := range report.UnattendedFinalizers {
+			report.Unchecked = append(report.Unchecked, diagnose.Unchecked{
+				What: "what the finalizer " + text.Clip(finalizer) + " deletes", Reason: "its controller was not found",
+			})
+		}
+	}
 	err = f.output.print(a, report, render.Deletion(f.cascade))
 	if _, isCode := errors.AsType[exitCode](err); f.failOnLoss && (err == nil || isCode) && slices.ContainsFunc(report.Outcomes, func(o diagnose.Outcome) bool { return o.LosesData }) {
 		return exitFindings

@@ -70,7 +70,7 @@ func (p *page) answer(r *diagnose.Report) {
 	if len(r.Finalizers) > 0 {
 		p.wrap(nil, yellow("Operators' finalizers will run, and may delete more: "+text.ClipTo(text.List(r.Finalizers, 2*most), 2000)+"."))
 	}
-	if len(volumes)+len(secrets) == 0 && len(r.Unchecked) == 0 {
+	if len(volumes)+len(secrets) == 0 && len(r.Unchecked)+len(r.UnattendedFinalizers) == 0 {
 		p.wrap(nil, green("No volume's data and no Secret is deleted."))
 	}
 }

@@ -34,3 +34,19 @@ spec:
   volumeClaimTemplates:
     - metadata: {name: data, labels: {app.kubernetes.io/managed-by: Helm}}
       spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: other-policy, annotations: {helm.sh/resource-policy: delete}}
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: unmarked}
+stringData: {key: made-up}
+---
+apiVersion: v1
+kind: List
+items:
+  - apiVersion: v1
+    kind: Secret
+    metadata: {name: in-a-list, annotations: {helm.sh/resource-policy: keep}}

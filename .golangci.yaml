@@ -8,6 +8,7 @@ linters:
       - {pattern: '^(metadata|dynamic|kubernetes)\.New', pkg: '^k8s\.io/client-go/', msg: only package apply may have a client that can write}
       - {pattern: '^rest\.(Interface|RESTClient|Request)\.(Post|Put|Patch|Delete|Verb)$', msg: only package apply may write}
       - {pattern: '^http\.Method(Put|Patch|Delete)$', msg: only package apply may write}
+      - {pattern: '^time\.(Now|Since|Until)$', msg: 'a diagnosis has one clock, analysis.Clock'}
     gocritic:
       disabled-checks: [appendAssign] # The decoders reuse scratch buffers on purpose.
     depguard:
@@ -25,9 +26,12 @@ linters:
           - {pkg: cel.dev/cel-go, desc: only package wiring may import it}
         # Within diagnose, a package may import only what its rule allows. docs/architecture.md has the layers.
         models:
-          files: ["**/diagnose/internal/collector/**", "**/diagnose/internal/enqueue/**", "**/diagnose/internal/logscan/**", "**/diagnose/internal/auditlog/**"]
+          files: ["**/diagnose/internal/collector/**", "**/diagnose/internal/enqueue/**", "**/diagnose/internal/logscan/**", "**/diagnose/internal/auditlog/**", "**/diagnose/internal/knowledge/**"]
+          list-mode: lax
           deny:
           - {pkg: github.com/kubectl-owners/kubectl-owners, desc: a model or a parser stands alone}
+          allow:
+          - github.com/kubectl-owners/kubectl-owners/diagnose/internal/knowledge
         analysis:
           files: ["**/diagnose/internal/analysis/**"]
           list-mode: lax
@@ -44,22 +48,25 @@ linters:
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/collector
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/enqueue
+          - github.com/kubectl-owners/kubectl-owners/diagnose/internal/knowledge
         workload:
           files: ["**/diagnose/internal/workload/**"]
           list-mode: lax
           deny: *families
           allow:
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis
+          - github.com/kubectl-owners/kubectl-owners/diagnose/internal/knowledge
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/logscan
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/status
         layer-2:
-          files: ["**/diagnose/internal/permissions/**", "**/diagnose/internal/deletion/**", "**/diagnose/internal/controller/**"]
+          files: ["**/diagnose/internal/permissions/**", "**/diagnose/internal/deletion/**", "**/diagnose/internal/controller/**", "**/diagnose/internal/orphans/**"]
           list-mode: lax
           deny: *families
           allow:
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/collector
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/enqueue
+          - github.com/kubectl-owners/kubectl-owners/diagnose/internal/knowledge
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/references
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/availability
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/status
@@ -74,8 +81,14 @@ linters:
         logs:
           files: ["**/diagnose/internal/logs/**"]
           deny:
-          - {pkg: github.com/kubectl-owners/kubectl-owners/diagnose/internal/health, desc: it is not in a lower layer}
+          - {pkg: github.com/kubectl-owners/kubectl-owners/diagnose/internal/gather, desc: it is not in a lower layer}
           - {pkg: github.com/kubectl-owners/kubectl-owners/diagnose/internal/history, desc: it is not in a lower layer}
+        causes-are-pure:
+          files: ["**/diagnose/internal/evidence/**", "**/diagnose/internal/explain/**", "**/diagnose/internal/rank/**"]
+          deny:
+          - {pkg: context, desc: only package gather reads}
+          - {pkg: github.com/kubectl-owners/kubectl-owners/internal/source, desc: only package gather reads}
+          - {pkg: github.com/kubectl-owners/kubectl-owners/diagnose/internal/gather, desc: only package gather reads}
         only-the-reader-reads:
           files: ["**/diagnose/**"]
           deny:
@@ -92,6 +105,7 @@ linters:
   exclusions:
     rules:
     - {linters: [forbidigo], path: '(internal/apply/|_test\.go$|(^|/)(test/|internal/lab/|bench/))'}
+    - {linters: [forbidigo], text: one clock, path-except: '^diagnose/internal/(evidence|gather|explain|rank|status|workload)/'}
 formatters:
   enable: [gofmt]
 issues:

@@ -18,7 +18,8 @@ func (run *run) explainAbsent(ctx context.Context) error {
 			continue
 		}
 		traces := history.Vanished(ctx, run.Pass, absent)
-		before := len(run.results.Findings())
+		found := func() int { return len(run.results.Findings()) + len(run.hypotheses) }
+		before := found()
 		if len(traces.Makers) > 0 {
 			q := run.Graph.Query
 			q.Targets, q.Objects, q.Direction, q.Progress = traces.Makers, nil, graph.Both, nil
@@ -26,11 +27,12 @@ func (run *run) explainAbsent(ctx context.Context) error {
 				if err := run.On(g).Run(ctx, ofObjects...); err != nil {
 					return err
 				}
+				run.explain(ctx, run.On(g))
 				run.Facts.Note("%s/%s does not exist. %s names it or has a like name, and may be meant to create it, so that was checked.",
 					absent.Served.Kind, text.Clip(absent.Name), text.Names(g.Targets, 3))
 			}
 		}
-		if !traces.Found && len(run.results.Findings()) == before {
+		if !traces.Found && found() == before {
 			if !run.Read.Info().Live {
 				return absent.Err
 			}

@@ -11,8 +11,9 @@ import (
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/enqueue"
-	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/lint"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/evidence"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/permissions"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/rank"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/references"
 	"github.com/kubectl-owners/kubectl-owners/internal/access"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
@@ -31,9 +32,12 @@ type run struct {
 	gaps []source.Gap
 	// inSource is what lint finds in the source, if one is given.
 	inSource []analysis.Finding
+	// cases are the evidence that was gathered, and hypotheses what it supports.
+	cases      []*evidence.Case
+	hypotheses []evidence.Hypothesis
 }
 
-func newRun(handle *ownergraph.Graph, opts Options) (*run, error) {
+func newRun(ctx context.Context, handle *ownergraph.Graph, opts Options) (*run, error) {
 	g := (*graph.Handle)(handle).Graph()
 	options := analysis.Options{
 		StuckAfter: *cmp.Or(opts.StuckAfter, new(defaultStuckAfter)), Logs: opts.Logs, AuditLogs: opts.AuditLogs, NoPodLogs: opts.NoPodLogs, Orphans: opts.Orphans,
@@ -52,10 +56,10 @@ func newRun(handle *ownergraph.Graph, opts Options) (*run, error) {
 		options.StaticMapper = new(mapper == StaticMapper)
 	}
 	options.Wiring, err = opts.Controller.wiring(g.Catalog)
-	pass, results := analysis.NewPass(g, options)
+	pass, results := analysis.NewPass(ctx, g, options)
 	run := &run{Pass: pass, results: results, flags: opts.KubectlFlags, gaps: g.Gaps}
 	if opts.Source != nil {
-		run.inSource = opts.Source.describe(pass)
+		run.inSource = opts.Source.describe(ctx, pass)
 	}
 	return run, err
 }
@@ -70,14 +74,11 @@ func ruleIDs(ids []string) (rules []analysis.Rule, err error) {
 	return rules, nil
 }
 
-// report adds to r what the pass found, and returns the references that have a finding.
-func (run *run) report(r *Report) (flagged map[*graph.Edge]bool) {
+// report adds to r what the run found, and returns the findings in rank.
+func (run *run) report(r *Report) []*rank.Ranked {
 	facts := run.results.Facts
 	r.Version, r.Terminating, r.Enforcement = "v1", facts.Terminating, string(facts.Enforcement)
 	r.Checked.Logs, r.Checked.AuditEvents, r.Notes = facts.Logs, facts.AuditEvents, facts.Notes
-	for _, s := range facts.Statuses {
-		r.Statuses = append(r.Statuses, Status(s))
-	}
 	for _, c := range facts.Controllers {
 		status := ControllerStatus{For: Kind(c.For), Workload: c.Workload, ServiceAccount: c.Account, State: c.State, Detail: c.Detail, Basis: c.Basis, LogBytes: c.LogBytes}
 		for _, kind := range c.Watches {
@@ -92,17 +93,7 @@ func (run *run) report(r *Report) (flagged map[*graph.Edge]bool) {
 	slices.SortStableFunc(r.Controllers, func(a, b ControllerStatus) int {
 		return cmp.Or(cmp.Compare(a.For.Group, b.For.Group), cmp.Compare(a.For.Kind, b.For.Kind))
 	})
-	r.Findings, r.Unchecked, flagged = []Finding{}, []Unchecked{}, map[*graph.Edge]bool{}
-	taken := map[string]int{}
-	for _, f := range run.results.Findings() {
-		if taken[idOf(f)]++; taken[idOf(f)] > 1 {
-			f.Identity += fmt.Sprint(" ", taken[idOf(f)])
-		}
-		r.Findings = append(r.Findings, run.finding(lint.Locate(f, run.inSource)))
-		for _, e := range f.Edges {
-			flagged[e] = true
-		}
-	}
+	r.Unchecked = []Unchecked{}
 	for _, gap := range slices.Concat(run.gaps, run.results.Gaps()) {
 		r.Unchecked = append(r.Unchecked, Unchecked(gap))
 	}
@@ -113,7 +104,7 @@ func (run *run) report(r *Report) (flagged map[*graph.Edge]bool) {
 		return cmp.Or(cmp.Compare(a.Reason, b.Reason), cmp.Compare(order(a), order(b)))
 	})
 	r.Unchecked = slices.Compact(r.Unchecked)
-	return flagged
+	return run.addFindings(r)
 }
 
 func (run *run) finish(ctx context.Context, r *Report) (*Report, error) {
@@ -134,7 +125,7 @@ func idOf(f analysis.Finding) string {
 func (run *run) finding(f analysis.Finding) Finding {
 	out := Finding{
 		ID: idOf(f), Rule: string(f.Rule), Severity: Severity(f.Severity), Object: f.Object, File: f.File, Line: f.Line, Count: f.Count, Time: f.Time.UTC(), Basis: string(f.Basis), SeenIn: f.SeenIn,
-		Summary: f.Summary, Message: strings.TrimSuffix(f.Message, "."), Remedies: make([]Remedy, len(f.Remedies)),
+		Summary: f.Summary, Message: strings.TrimSuffix(f.Message, "."), Because: f.Because, Remedies: make([]Remedy, len(f.Remedies)),
 		Consequences: Consequences{f.Collector.Text, f.Controller.Text, f.Admission.Text},
 		Cause:        fmt.Sprintf("%.6x", sha256.Sum256([]byte(string(f.Rule)+" "+cmp.Or(f.Cause, f.Message)))),
 	}

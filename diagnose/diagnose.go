@@ -6,6 +6,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -18,11 +19,12 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/availability"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/controller"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/deletion"
-	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/health"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/history"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logs"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/orphans"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/permissions"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/references"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/workload"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/redact"
@@ -49,7 +51,7 @@ type Options struct {
 	Logs iter.Seq2[string, io.Reader]
 	// AuditLogs yields the API server's audit logs, or exports of them, each with a name for findings to cite.
 	AuditLogs iter.Seq2[string, io.Reader]
-	// NoPodLogs keeps [Run] from reading the logs of a controller's Pods, which it does if Logs is nil.
+	// NoPodLogs keeps [Run] from reading the logs of a controller's Pods.
 	NoPodLogs bool
 	// Orphans also looks for what deleted owners left behind.
 	Orphans bool
@@ -62,15 +64,15 @@ const defaultStuckAfter = 5 * time.Minute
 // analyzers are run in this order. Where two report one fault, the first gives its finding.
 var analyzers = []*analysis.Analyzer{
 	references.Analyzer, references.Cycles, deletion.Analyzer, availability.Analyzer, controller.Analyzer,
-	history.SecondLook, history.Audit, logs.Analyzer, health.Orphans, health.Analyzer, permissions.Analyzer,
+	history.SecondLook, history.Audit, logs.Analyzer, orphans.Analyzer, permissions.Analyzer,
 }
 
 // ofObjects are those that need only a graph, and not the caller's logs.
-var ofObjects = []*analysis.Analyzer{references.Analyzer, history.SecondLook, health.Analyzer}
+var ofObjects = []*analysis.Analyzer{references.Analyzer, history.SecondLook}
 
 // Run applies the rules to g. A rule that has a suspect may read a few more objects from g's source.
 func Run(ctx context.Context, g *ownergraph.Graph, opts Options) (*Report, error) {
-	run, err := newRun(g, opts)
+	run, err := newRun(ctx, g, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -80,8 +82,20 @@ func Run(ctx context.Context, g *ownergraph.Graph, opts Options) (*Report, error
 	if err := run.Run(ctx, analyzers...); err != nil {
 		return nil, err
 	}
+	if run.explain(ctx, run.Pass); ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
 	r := &Report{Checked: Checked{Objects: len(run.Graph.Scope)}}
-	flagged, named := run.report(r), run.Graph.Query.Named()
+	ranked, named := run.report(r), run.Graph.Query.Named()
+	flagged := map[*graph.Edge]bool{}
+	for _, f := range ranked {
+		for _, e := range f.Edges {
+			flagged[e] = true
+		}
+	}
+	for i := 0; named && i < len(run.cases); i++ {
+		run.addStory(r, run.cases[i], ranked)
+	}
 	for e := range run.Graph.Edges() {
 		if r.Checked.References++; named || flagged[e] {
 			r.References = append(r.References, run.reference(e))
@@ -91,6 +105,7 @@ func Run(ctx context.Context, g *ownergraph.Graph, opts Options) (*Report, error
 	for i := 0; named && i < len(run.Graph.Targets); i++ {
 		r.Targets = append(r.Targets, analysis.ObjectOf(run.Graph.Targets[i].Object))
 	}
+	r.Verdict = cmp.Or(r.Verdict, noCause(r))
 	return redact.All(r).Value(), nil
 }
 
@@ -109,7 +124,7 @@ func RBAC(ctx context.Context, g *ownergraph.Graph, w Write, opts Options) (*Rep
 	if opts.Subject == nil {
 		return nil, errors.New("no subject to test")
 	}
-	run, err := newRun(g, opts)
+	run, err := newRun(ctx, g, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -124,7 +139,7 @@ func RBAC(ctx context.Context, g *ownergraph.Graph, w Write, opts Options) (*Rep
 // Controllers finds the controller of each type, which is as kubectl takes it, and says whether it works.
 // With no types it takes every custom one. Only the graph's source is used.
 func Controllers(ctx context.Context, g *ownergraph.Graph, types []string, opts Options) (*Report, error) {
-	run, err := newRun(g, opts)
+	run, err := newRun(ctx, g, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -140,6 +155,6 @@ func Controllers(ctx context.Context, g *ownergraph.Graph, types []string, opts 
 			run.Unchecked("", "the types of "+gv.String(), catalog.Failed[gv])
 		}
 	}
-	health.Controllers(ctx, run.Pass, chosen)
+	workload.Controllers(ctx, run.Pass, chosen)
 	return run.finish(ctx, &Report{})
 }

@@ -16,7 +16,7 @@ func Lint(ctx context.Context, s *Source, opts Options) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	pass, results := analysis.NewPass(nil, analysis.Options{Ignore: ignore})
+	pass, results := analysis.NewPass(ctx, nil, analysis.Options{Ignore: ignore})
 	lint.Run(pass, s.source)
 	r := &Report{Checked: Checked{Files: s.source.Files}, Controllers: s.controllers()}
 	if len(r.Controllers) == 0 {

@@ -13,7 +13,9 @@ import (
 // escape them for display.
 type Report struct {
 	// Version is "v1".
-	Version string  `json:"version"`
+	Version string `json:"version"`
+	// Verdict names the root cause. [Run] gives one also if it has found none.
+	Verdict Verdict `json:"verdict,omitzero"`
 	Checked Checked `json:"checked"`
 	// Findings are sorted: errors first, then by rule and object.
 	Findings []Finding `json:"findings"`
@@ -29,6 +31,14 @@ type Report struct {
 	Terminating []Object `json:"terminating,omitempty"`
 	// Statuses are what the named custom resources say of themselves.
 	Statuses []Status `json:"statuses,omitempty"`
+	// Stages are those of the reconcile of each named object, in their order.
+	Stages []Stage `json:"stages,omitempty"`
+	// Timeline has the last things that happened to the named objects and around them, the oldest first.
+	Timeline []Moment `json:"timeline,omitempty"`
+	// Time is the present by which ages were judged: the server's, or when the files were saved. It is set for named objects, if it is known.
+	Time time.Time `json:"time,omitzero"`
+	// Managers are the tools and the writers that have a hand in the named objects, besides their controllers.
+	Managers []Manager `json:"managers,omitempty"`
 	// Controllers are those that were looked for. A kind with several likely ones has an entry for each.
 	Controllers []ControllerStatus `json:"controllers,omitempty"`
 	// References is the graph of the named objects. A sweep lists only references with a finding.
@@ -48,6 +58,50 @@ type Report struct {
 	// Enforcement is whether the cluster runs OwnerReferencesPermissionEnforcement: "on", "off" or
 	// "unknown". It is empty if no permission was checked.
 	Enforcement string `json:"enforcement,omitempty"`
+}
+
+// Verdict is the answer in one sentence.
+type Verdict struct {
+	Text string `json:"text"`
+	// ID is that of the finding that is the root cause, or empty.
+	ID string `json:"id,omitempty"`
+}
+
+// Stage is a step that a reconcile passes through.
+type Stage struct {
+	Object Object `json:"object"`
+	// Name is "controller", "watch", "reconcile", "inputs", "writes", "dependents" or "status".
+	Name   string      `json:"name"`
+	Result StageResult `json:"result"`
+	// Detail is what was seen, for people.
+	Detail string `json:"detail,omitempty"`
+	// Findings has the IDs of those that show it to fail.
+	Findings []string `json:"findings,omitempty"`
+}
+
+// StageResult is what is known of a stage.
+type StageResult string
+
+// The results.
+const (
+	Works   StageResult = "ok" // it was seen to work
+	Fails   StageResult = "fails"
+	NotSeen StageResult = "not-seen"
+	Stale   StageResult = "stale" // the status says that all is well, and other evidence does not
+)
+
+// Moment is an entry of the timeline.
+type Moment struct {
+	Time   time.Time `json:"time"`
+	Object Object    `json:"object"`
+	// What is the rest of a sentence that starts with the object's name.
+	What string `json:"what"`
+}
+
+// Manager is a tool or a writer that has a hand in an object.
+type Manager struct {
+	Object  Object `json:"object"`
+	Summary string `json:"summary"`
 }
 
 // Baseline counts the findings of a saved report: those that are still there, and those that were not found again.
@@ -137,8 +191,13 @@ type Finding struct {
 	// For a permission that [Lint] misses, it names the role.
 	SeenIn string `json:"seenIn,omitempty"`
 	// Summary says in a few words what is at stake, and Message gives the cause in its first sentence.
-	Summary      string       `json:"summary"`
-	Message      string       `json:"message"`
+	Summary string `json:"summary"`
+	Message string `json:"message"`
+	// Because has a sentence for each fact behind it.
+	Because []string `json:"because,omitempty"`
+	// Rank is its place among the causes: the root cause has 1. Follows is the ID of the finding that explains it, if one does.
+	Rank         int          `json:"rank,omitempty"`
+	Follows      string       `json:"follows,omitempty"`
 	Consequences Consequences `json:"consequences,omitzero"`
 	// Usual names the consequences that are nothing of note: "collector", "controller" or "admission".
 	Usual []string `json:"usual,omitempty"`

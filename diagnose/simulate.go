@@ -33,7 +33,7 @@ type Trigger struct {
 // SimulateReconcile follows an event on the graph's one target through predicate, handler and
 // mapper to the requests that it causes. It also reports the faults of that object's references.
 func SimulateReconcile(ctx context.Context, g *ownergraph.Graph, trigger Trigger, opts Options) (*Report, error) {
-	run, err := newRun(g, opts)
+	run, err := newRun(ctx, g, opts)
 	event := cmp.Or(trigger.Event, Update)
 	switch {
 	case err != nil:
@@ -74,7 +74,7 @@ func SimulateDelete(ctx context.Context, g *ownergraph.Graph, policy metav1.Dele
 	if !ok {
 		return nil, fmt.Errorf("unknown propagation policy %q", policy)
 	}
-	run, err := newRun(g, opts)
+	run, err := newRun(ctx, g, opts)
 	if err != nil {
 		return nil, err
 	}

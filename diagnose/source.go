@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"io/fs"
@@ -110,7 +111,7 @@ func resourcesOf(installs []*project.Install) (all []schema.GroupResource) {
 }
 
 // describe tells a pass what the caller has not, and returns what is wrong in the source.
-func (s *Source) describe(p *analysis.Pass) []analysis.Finding {
+func (s *Source) describe(ctx context.Context, p *analysis.Pass) []analysis.Finding {
 	p.Release = cmp.Or(p.Release, enqueue.Release(s.source.Release))
 	if p.StaticMapper == nil && slices.ContainsFunc(s.source.Mappers, func(m gosource.Mapper) bool { return m.Call == "NewDiscoveryRESTMapper" }) {
 		p.StaticMapper = new(true)
@@ -118,7 +119,7 @@ func (s *Source) describe(p *analysis.Pass) []analysis.Finding {
 	if p.Wiring == nil {
 		p.Wirings = lint.Wirings(p, s.source)
 	}
-	alone, results := analysis.NewPass(nil, analysis.Options{})
+	alone, results := analysis.NewPass(ctx, nil, analysis.Options{})
 	lint.Run(alone, s.source)
 	return results.Findings()
 }

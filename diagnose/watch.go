@@ -31,7 +31,7 @@ type Watching struct {
 // WatchChanges follows a cluster, and reports deletions, loops and conflicts. Only the graph's source and its
 // query's namespace, selector and filter are used. It returns a report even if the context has ended.
 func WatchChanges(ctx context.Context, g *ownergraph.Graph, w Watching, opts Options) (*Report, error) {
-	run, err := newRun(g, opts)
+	run, err := newRun(ctx, g, opts)
 	if err != nil {
 		return nil, err
 	}

@@ -46,8 +46,9 @@ func TestCatalogue(t *testing.T) {
 
 func runScripts(t *testing.T, dir string) {
 	testscript.Run(t, testscript.Params{
-		Dir:           dir,
-		UpdateScripts: *update,
+		ContinueOnError: true,
+		Dir:             dir,
+		UpdateScripts:   *update,
 		Setup: func(env *testscript.Env) error {
 			root, err := filepath.Abs("../..")
 			env.Setenv("ROOT", root)

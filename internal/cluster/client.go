@@ -16,6 +16,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -62,6 +63,8 @@ type Client struct {
 	version     *version.Version
 	asked       chan struct{}
 	markAsked   func()
+
+	skew atomic.Int64 // of the server's clock, as a time.Duration
 
 	silent sync.Map // the schema.GroupVersionResources that missed a deadline
 }
@@ -168,7 +171,7 @@ func (c *Client) attempt(ctx context.Context, r request, read func(*http.Respons
 		return brokeOff(err), err
 	}
 	defer func() { _ = resp.Body.Close() }()
-	if resp.StatusCode >= http.StatusMultipleChoices {
+	if c.noteDate(resp); resp.StatusCode >= http.StatusMultipleChoices {
 		err := statusError(resp)
 		return MayPass(err), err
 	}

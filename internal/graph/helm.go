@@ -29,6 +29,9 @@ func (l *loader) release(ctx context.Context) ([]*object.Object, error) {
 	if err != nil {
 		marked := l.markedObjects(ctx)
 		if errors.Is(err, errNoRecord) && len(marked)+len(l.HelmKeeps)+len(l.Gaps) == 0 {
+			if l.Query.Namespace == "" {
+				return nil, fmt.Errorf("no Helm release %q was found", name)
+			}
 			return nil, fmt.Errorf("no Helm release %q was found in namespace %q", name, l.Query.Namespace)
 		}
 		l.gap("Helm's record of the release, which decides what is deleted. Its marks on the objects were used instead", err)

@@ -37,12 +37,15 @@ type Document struct {
 	Continue string
 
 	release string // data.release
+	early   bool   // a member was kept whole before the namespace was known
 }
 
 // Decoder reads JSON as a stream, so that memory follows the number of objects and not their size.
 // It is not safe for concurrent use.
 type Decoder struct {
 	Depth Depth
+	// Near, if set, limits the depth Full to that namespace and the cluster scope. Other objects are read as a Summary.
+	Near string
 	// Line returns the input line of the token just read. It may be nil.
 	Line func() int
 
@@ -92,12 +95,23 @@ func (d *Decoder) Decode(in *jsontext.Decoder) (*Document, error) {
 			return doc, err
 		}
 	}
-	if body = append(bytes.TrimSuffix(body, []byte{','}), '}'); doc.Object != nil && len(body) > len("{}") {
+	body = append(bytes.TrimSuffix(body, []byte{','}), '}')
+	if doc.early && d.depthOf(doc) != Full && !isCustom(doc.APIVersion) {
+		body, _ = appendPruned(nil, jsontext.NewDecoder(bytes.NewBuffer(body), Lenient), summaryShape) // We wrote that JSON.
+	}
+	if doc.Object != nil && len(body) > len("{}") {
 		doc.Object.body = d.intern(string(body))
 	}
 	d.scratch = body
 	_, err = in.ReadToken()
 	return doc, err
+}
+
+func (d *Decoder) depthOf(doc *Document) Depth {
+	if o := doc.Object; d.Depth == Full && d.Near != "" && o != nil && o.Namespace != "" && o.Namespace != d.Near {
+		return Summary
+	}
+	return d.Depth
 }
 
 // member reads one member of an object, into doc or onto body.
@@ -131,13 +145,14 @@ func (d *Decoder) member(in *jsontext.Decoder, doc *Document, name string, body 
 		if err != nil {
 			return body, err
 		}
-		if doc.Invalid = d.metadata(raw, doc); doc.Invalid == nil && d.Depth == Full {
-			body, doc.Invalid = appendAnnotations(body, raw)
+		if doc.Invalid = d.metadata(raw, doc); doc.Invalid == nil && d.depthOf(doc) == Full && doc.Object != nil {
+			body, doc.Invalid = keepWhole(doc.Object, body, raw)
 		}
 		return body, nil
 	}
 	inner, selected := summaryShape[name]
-	if d.Depth == Full || (name == "status" && d.Depth >= Brief || name == "spec" && d.Depth >= Summary) && isCustom(doc.APIVersion) {
+	doc.early = doc.early || d.Depth == Full && doc.Object == nil
+	if d.depthOf(doc) == Full || (name == "status" && d.Depth >= Brief || name == "spec" && d.Depth >= Summary) && isCustom(doc.APIVersion) {
 		inner, selected = nil, true
 	}
 	if !selected {
@@ -222,7 +237,7 @@ func (d *Decoder) Finish(doc *Document, t *kinds.Type) (*Object, error) {
 		o.Release, doc.release = helm.Read(doc.release, t.GroupKind == kinds.Secret), ""
 	}
 	if t.GroupKind == kinds.Secret {
-		o.body, o.annotations = "", harmlessAnnotations(o.annotations)
+		o.body, o.applied, o.annotations = "", "", harmlessAnnotations(o.annotations)
 	}
 	if t.GroupKind != kinds.StatefulSet {
 		return o, nil

@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+	"time"
 	"unique"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
@@ -40,6 +43,24 @@ func FromMeta(m *metav1.ObjectMeta) (*Object, []Manager) {
 		}
 	}
 	return o, managers
+}
+
+// managersOf decodes managedFields. They are only hints, so those that cannot be read give none.
+func managersOf(managedFields jsontext.Value) (managers []Manager) {
+	var entries []struct {
+		Manager     string         `json:"manager"`
+		Time        time.Time      `json:"time"`
+		Subresource string         `json:"subresource"`
+		Fields      jsontext.Value `json:"fieldsV1"`
+	}
+	if len(managedFields) == 0 || json.Unmarshal(managedFields, &entries, Lenient) != nil {
+		return nil
+	}
+	for _, entry := range entries {
+		_ = entry.Fields.Compact(Lenient) // It has just been parsed.
+		managers = append(managers, Manager{entry.Manager, entry.Subresource == "status", unix(entry.Time), unique.Make(string(entry.Fields))})
+	}
+	return managers
 }
 
 // Paths returns the fields, such as "data.logLevel", sorted. Fields that cannot be read give none.

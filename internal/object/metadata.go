@@ -122,15 +122,22 @@ func (o *Object) Marks() map[string]string {
 	return labels.Merge(annotations, set)
 }
 
-// appendAnnotations adds a metadata member with the annotations that a predicate may read.
-func appendAnnotations(body []byte, rawMetadata jsontext.Value) ([]byte, error) {
+// keepWhole gives o its managers and what was last applied. It adds to body a metadata member with the other annotations.
+func keepWhole(o *Object, body []byte, rawMetadata jsontext.Value) ([]byte, error) {
 	var m struct {
-		Annotations map[string]string `json:"annotations,omitempty"`
+		Annotations   map[string]string `json:"annotations,omitempty"`
+		ManagedFields jsontext.Value    `json:"managedFields,omitzero"`
 	}
 	if err := json.Unmarshal(rawMetadata, &m, Lenient); err != nil {
 		return body, fieldError("metadata", err)
 	}
-	delete(m.Annotations, "kubectl.kubernetes.io/last-applied-configuration")
+	for _, key := range slices.Sorted(maps.Keys(m.Annotations)) {
+		if strings.HasSuffix(key, "/last-applied-configuration") {
+			o.applied = m.Annotations[key]
+		}
+	}
+	delete(m.Annotations, corev1.LastAppliedConfigAnnotation)
+	o.Managers, m.ManagedFields = managersOf(m.ManagedFields), nil
 	encoded, err := json.Marshal(m, Lenient)
 	return append(append(append(body, `"metadata":`...), encoded...), ','), err
 }

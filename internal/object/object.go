@@ -38,8 +38,11 @@ type Extra struct {
 	Templates  []ClaimTemplate
 
 	// The rest is filled only from JSON.
-	Generation  int64
-	Writers     []Writer
+	Generation int64
+	Writers    []Writer
+	// Managers has the fields of each writer, at the depth Full.
+	Managers    []Manager
+	applied     string // JSON: what was last applied, at the depth Full
 	annotations string // JSON
 	labels      string // JSON
 	body        string // JSON: the fields that the Depth keeps

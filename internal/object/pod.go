@@ -26,6 +26,7 @@ type Pod struct {
 type PodSpec struct {
 	ServiceAccountName string         `json:"serviceAccountName"`
 	NodeName           string         `json:"nodeName"`
+	HostNetwork        bool           `json:"hostNetwork"`
 	Containers         []PodContainer `json:"containers"`
 	InitContainers     []PodContainer `json:"initContainers"`
 	PullSecrets        []Needed       `json:"imagePullSecrets"`
@@ -113,6 +114,11 @@ func (p Pod) Needs() iter.Seq2[schema.GroupKind, string] {
 			}
 		}
 	}
+}
+
+// ReadAtStart yields the objects that its containers read into their environment, which they do only once.
+func (p Pod) ReadAtStart() iter.Seq2[schema.GroupKind, string] {
+	return Pod{Spec: PodSpec{Containers: p.Spec.Containers}}.Needs()
 }
 
 // ContainerStatus is part of a [Pod].

@@ -17,8 +17,7 @@ const (
 	Brief
 	// Summary adds the spec of a custom resource.
 	Summary
-	// Full is everything but managedFields, the last-applied annotation, and the body and
-	// annotations of a Secret.
+	// Full is everything but the body and the annotations of a Secret.
 	Full
 	// WithRelease is Summary and, for a Secret or a ConfigMap of Helm's, its [helm.Record].
 	WithRelease

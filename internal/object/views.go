@@ -3,6 +3,7 @@ package object
 import (
 	"cmp"
 	"reflect"
+	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +18,7 @@ var views = []reflect.Type{
 	reflect.TypeFor[Pod](), reflect.TypeFor[Workload](), reflect.TypeFor[Lease](), reflect.TypeFor[Autoscaler](),
 	reflect.TypeFor[Volume](), reflect.TypeFor[Claim](), reflect.TypeFor[Namespace](), reflect.TypeFor[CRD](), reflect.TypeFor[Service](),
 	reflect.TypeFor[Endpoints](), reflect.TypeFor[RBAC](), reflect.TypeFor[Webhooks](), reflect.TypeFor[Event](),
+	reflect.TypeFor[NewEvent](), reflect.TypeFor[Node](),
 	reflect.TypeFor[Template](), reflect.TypeFor[Ingress](), reflect.TypeFor[statefulSet](), reflect.TypeFor[conditions](),
 }
 
@@ -176,6 +178,32 @@ type Event struct {
 	Series         *corev1.EventSeries    `json:"series"`
 }
 
+// NewEvent is a view of an Event of events.k8s.io.
+type NewEvent struct {
+	Type      string                 `json:"type"`
+	Reason    string                 `json:"reason"`
+	Note      string                 `json:"note"`
+	Regarding corev1.ObjectReference `json:"regarding"`
+	Reporter  string                 `json:"reportingController"`
+	Count     int                    `json:"deprecatedCount"`
+	Last      metav1.Time            `json:"deprecatedLastTimestamp"`
+	Series    *corev1.EventSeries    `json:"series"`
+}
+
+// Core returns the same Event as the core API gives it.
+func (e NewEvent) Core() Event {
+	return Event{Type: e.Type, Reason: e.Reason, Message: e.Note, InvolvedObject: e.Regarding, Reporter: e.Reporter, Count: e.Count, Last: e.Last, Series: e.Series}
+}
+
+// Node is a view of a Node.
+type Node struct {
+	Status struct {
+		Conditions []struct {
+			Heartbeat time.Time `json:"lastHeartbeatTime"`
+		} `json:"conditions"`
+	} `json:"status"`
+}
+
 type statefulSet struct {
 	Spec struct {
 		Templates []struct {
@@ -208,6 +236,7 @@ type Condition struct {
 	Status  string `json:"status"`
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
+	Changed string `json:"lastTransitionTime"`
 }
 
 // Conditions returns status.conditions, or nothing if the type gives them another form.

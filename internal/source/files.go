@@ -113,6 +113,12 @@ func index(catalog *kinds.Catalog, objects []*object.Object, namespace string) *
 			o.Namespace = ""
 		}
 		f.byType[o.Type], f.latest = append(f.byType[o.Type], o), max(f.latest, o.Created)
+		if o.Type.Custom() { // It has no grace period, so that time has passed.
+			f.latest = max(f.latest, o.Deleted)
+		}
+		for _, w := range o.Writers {
+			f.latest = max(f.latest, w.Time)
+		}
 	}
 	for t, list := range f.byType {
 		slices.SortStableFunc(list, object.Compare)

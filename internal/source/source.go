@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
@@ -65,6 +66,8 @@ type Listing struct {
 type Info struct {
 	// Live is whether objects may change between two reads.
 	Live bool
+	// Now returns the present, if the source knows it.
+	Now func() time.Time
 	// Asked, for a live source, is closed once Catalog has sent its requests. A read that starts then
 	// overlaps discovery, and finds the login done and the connection made.
 	Asked <-chan struct{}
@@ -83,7 +86,7 @@ type Info struct {
 	Stored    func(context.Context, Key, object.Depth) (*object.Object, error)
 	// Sample is whether the objects were taken from a cluster that may have held others.
 	Sample bool
-	// Latest is the newest creation time in files, in Unix seconds: they were not made before it.
+	// Latest is the newest time of a creation or a write in files, in Unix seconds: they were not made before it.
 	Latest int64
 	// Gaps are the parts of the source that could not be read.
 	Gaps []Gap

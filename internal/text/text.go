@@ -93,3 +93,30 @@ func Sentence(s string) string {
 
 // Quote returns a message of another program in quotes: on one line, shortened, and without credentials.
 func Quote(message string) string { return redact.Message(message).Quoted() }
+
+// FirstSentence returns that of a message, shortened. It does not end inside quotes, where the words are not ours.
+func FirstSentence(message string) string {
+	const most = 240
+	straight, curly := false, false
+	for i, c := range message {
+		switch {
+		case c == '“' || c == '”':
+			curly = c == '“'
+		case c == '"' && !curly:
+			straight = !straight
+		case !straight && !curly && strings.HasPrefix(message[i:], ". "):
+			return clipMiddle(message[:i], most)
+		}
+	}
+	return clipMiddle(message, most)
+}
+
+// clipMiddle leaves out whole words, and keeps the end, where a wrapped error has its cause. It redacts first, as ClipTo does.
+func clipMiddle(sentence string, most int) string {
+	if sentence = redact.String(sentence); len(sentence) <= most {
+		return sentence
+	}
+	head, tail := sentence[:most/2], sentence[len(sentence)-most/2:]
+	head, tail = head[:strings.LastIndexByte(head, ' ')+1], tail[max(strings.IndexByte(tail, ' '), 0):]
+	return strings.ToValidUTF8(head+"…"+tail, "")
+}

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/enqueue"
 	"github.com/kubectl-owners/kubectl-owners/internal/access"
@@ -53,7 +52,7 @@ type Pass struct {
 	Options
 	Graph *graph.Graph
 	Read  *Reader
-	Now   time.Time
+	Clock
 	// Report takes a finding that is complete. Nothing changes it afterwards.
 	Report func(...Finding)
 	// Unchecked records a question that what was read leaves open. A failed read is recorded by Read.
@@ -71,16 +70,9 @@ type Facts struct {
 	AuditEvents int
 	Terminating []Object
 	Enforcement access.Enforcement
-	Statuses    []Status
 	Controllers []Controller
 	// Notes are sentences that qualify the result.
 	Notes []string
-}
-
-// Status is what a named object says of itself.
-type Status struct {
-	Object  Object
-	Summary string
 }
 
 // Controller is a kind's controller. diagnose.ControllerStatus documents it.
@@ -99,23 +91,16 @@ func (f *Facts) Note(format string, args ...any) {
 	}
 }
 
-// Present returns the time that the objects are from: now or, for files, that of the newest.
-func (p *Pass) Present() time.Time {
-	if info := p.Read.Info(); !info.Live {
-		return time.Unix(info.Latest, 0)
-	}
-	return p.Now
-}
-
 // NewPass returns a pass, and the results that it fills. g is nil for rules that read no objects.
-func NewPass(g *graph.Graph, opts Options) (*Pass, *Results) {
+func NewPass(ctx context.Context, g *graph.Graph, opts Options) (*Pass, *Results) {
 	results := &Results{ignore: opts.Ignore, byKey: map[findingKey]int{}}
 	pass := &Pass{
-		Options: opts, Graph: g, Now: time.Now().UTC(),
+		Options: opts, Graph: g,
 		Report: results.add, Unchecked: results.addGap, Facts: &results.Facts, caches: map[reflect.Type]any{},
 	}
 	if g != nil {
 		pass.Read = newReader(g, results.addGap)
+		pass.Clock = pass.Read.clock(ctx, opts.StuckAfter)
 	}
 	return pass, results
 }
@@ -138,9 +123,6 @@ func (p *Pass) Wired() (passes []*Pass) {
 	}
 	return passes
 }
-
-// Age returns how long ago t was, as kubectl prints it.
-func (p *Pass) Age(t time.Time) string { return duration.HumanDuration(max(p.Now.Sub(t), 0)) }
 
 // Run runs the analyzers in order.
 func (p *Pass) Run(ctx context.Context, analyzers ...*Analyzer) error {

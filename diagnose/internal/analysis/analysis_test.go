@@ -39,7 +39,7 @@ func TestReaderRecordsFailuresAndReadsOnce(t *testing.T) {
 		{"an ignored rule", broken, need, []Rule{OwnerMissing}, false},
 	} {
 		src := &failing{Source: st.Files(t, true), err: c.err}
-		p, results := NewPass(&graph.Graph{Source: src, Catalog: kinds.Builtin()}, Options{Ignore: c.ignore})
+		p, results := NewPass(t.Context(), &graph.Graph{Source: src, Catalog: kinds.Builtin()}, Options{Ignore: c.ignore})
 		for _, need := range []Need{Optional, c.need} {
 			if _, err := p.Read.Get(t.Context(), need, p.Read.Key(kinds.Pod, "a", "b"), object.Metadata); !errors.Is(err, c.err) {
 				t.Errorf("%s: %v", c.name, err)
@@ -52,7 +52,7 @@ func TestReaderRecordsFailuresAndReadsOnce(t *testing.T) {
 }
 
 func TestOneFaultIsOneFinding(t *testing.T) {
-	p, results := NewPass(&graph.Graph{Source: st.Files(t, true)}, Options{})
+	p, results := NewPass(t.Context(), &graph.Graph{Source: st.Files(t, true), Catalog: kinds.Builtin()}, Options{})
 	p.Report(Finding{Rule: OwnerMissing, Severity: Warning, Key: "k", Count: 1}, Finding{Rule: OwnerMissing, Key: "k", Count: 2, Message: "worst"}, Finding{Rule: OwnerCycle})
 	if got := results.Findings(); len(got) != 2 || got[0].Message != "worst" || got[0].Count != 3 || got[1].Severity != Warning {
 		t.Errorf("%+v", got)

@@ -26,6 +26,10 @@ type Finding struct {
 	Summary, Message                 string
 	Collector, Controller, Admission Effect
 	Remedies                         []Remedy
+	// Because has a sentence for each fact behind it.
+	Because []string
+	// Waited is whether it is a finding only because a wait has taken too long.
+	Waited bool
 
 	// Cause is equal on the findings of a rule that one change would fix. It defaults to Message.
 	Cause string
@@ -41,7 +45,7 @@ type Finding struct {
 
 // AtMost returns f with a severity that is no higher than limit.
 func (f Finding) AtMost(limit Severity) Finding {
-	if f.rank() < (Finding{Severity: limit}).rank() {
+	if f.Impact() < (Finding{Severity: limit}).Impact() {
 		f.Severity = limit
 	}
 	return f
@@ -54,11 +58,12 @@ func (f Finding) Settled() Finding {
 }
 
 // Worse reports whether f is more severe than other.
-func (f Finding) Worse(other Finding) bool { return f.rank() < other.rank() }
+func (f Finding) Worse(other Finding) bool { return f.Impact() < other.Impact() }
 
 func (f Finding) severity() Severity { return cmp.Or(f.Severity, Pages()[f.Rule].Severity) }
 
-func (f Finding) rank() int { return slices.Index([]Severity{Error, Warning, Info}, f.severity()) }
+// Impact is the place of its severity, the highest first.
+func (f Finding) Impact() int { return slices.Index([]Severity{Error, Warning, Info}, f.severity()) }
 
 // Severity ranks findings.
 type Severity string
@@ -128,6 +133,9 @@ func Named(t *kinds.Type, namespace, name string) Object {
 	}
 	return Object{APIVersion: t.APIVersion(), Kind: t.Kind, Namespace: namespace, Name: name}
 }
+
+// Key is equal for all ways to identify one object.
+func Key(o Object) string { return o.Kind + "/" + o.Namespace + "/" + o.Name }
 
 // CompareObjects orders objects by namespace, kind, name and apiVersion.
 func CompareObjects(a, b Object) int {

@@ -92,6 +92,9 @@ func checkServed(t *kinds.Type) error {
 
 // Get reads one object.
 func (r *Reader) Get(ctx context.Context, need Need, key source.Key, depth object.Depth) (*object.Object, error) {
+	if depth == object.Brief || depth == object.Summary { // The server sends the same for each, so one read serves all.
+		depth = object.Full
+	}
 	o, err := r.objects.do(objectKey{key, depth}, func() (*object.Object, error) {
 		if err := checkServed(key.Type); err != nil {
 			return nil, err
@@ -100,6 +103,13 @@ func (r *Reader) Get(ctx context.Context, need Need, key source.Key, depth objec
 	})
 	r.Answered(need, err)
 	return o, err
+}
+
+// GetAll reads objects whole, in parallel. A failure is the caller's to account for.
+func (r *Reader) GetAll(ctx context.Context, keys []source.Key) []source.Got {
+	return source.GetAll(ctx, r.src, keys, object.Full, func(ctx context.Context, key source.Key, depth object.Depth) (*object.Object, error) {
+		return r.Get(ctx, Optional, key, depth)
+	})
 }
 
 // Again reads an object afresh each time. A failure is the caller's to account for.

@@ -31,6 +31,10 @@ func CodeChange(summary, code string) Remedy {
 	return Remedy{Title: "change the code", Summary: summary, Code: code, Risk: Safe}
 }
 
+// StopTheLoop is the remedy for a controller that triggers itself.
+var StopTheLoop = CodeChange("Write only when something has changed. Put no time or random value into a status or a dependent, "+
+	"and compare only the fields that you set, because the API server adds defaults.", "")
+
 // LookFurther returns a kubectl command that only reads.
 func LookFurther(summary string, args ...string) Remedy {
 	return Remedy{Title: "look further", Summary: summary, Risk: Safe, Action: &action.Action{Verb: action.Inspect, Args: args}}

@@ -53,7 +53,7 @@ func (r *Results) Gaps() []source.Gap { return r.gaps }
 func (r *Results) Findings() []Finding {
 	findings := make([]Finding, len(r.faults))
 	for i, reports := range r.faults {
-		f := slices.MinFunc(reports, func(a, b Finding) int { return a.rank() - b.rank() })
+		f := slices.MinFunc(reports, func(a, b Finding) int { return a.Impact() - b.Impact() })
 		f.Severity, f.Count, f.Edges = f.severity(), 0, nil
 		for _, report := range reports {
 			f.Count, f.Edges = f.Count+report.Count, append(f.Edges, report.Edges...)
@@ -71,7 +71,7 @@ func (r *Results) Findings() []Finding {
 	}
 	findings = slices.DeleteFunc(findings, func(f Finding) bool { return f.Rule == NoOwner && orphans[f.Object] }) // The other says why.
 	slices.SortStableFunc(findings, func(a, b Finding) int {
-		return cmp.Or(a.rank()-b.rank(), cmp.Compare(a.Rule, b.Rule), CompareObjects(a.Object, b.Object))
+		return cmp.Or(a.Impact()-b.Impact(), cmp.Compare(a.Rule, b.Rule), CompareObjects(a.Object, b.Object))
 	})
 	return findings
 }

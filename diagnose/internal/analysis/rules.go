@@ -58,6 +58,13 @@ const (
 	ObjectDeleted       Rule = "object-deleted"
 	Orphaned            Rule = "orphaned"
 	NoOwner             Rule = "no-owner"
+
+	InputMissing     Rule = "input-missing"
+	InputChanged     Rule = "input-changed"
+	ChangeNotApplied Rule = "change-not-applied"
+	DependentMissing Rule = "dependent-missing"
+	ReconcileStuck   Rule = "reconcile-stuck"
+	WebhookDown      Rule = "webhook-down"
 )
 
 // Page explains a rule.
@@ -65,6 +72,8 @@ type Page struct {
 	Rule         Rule
 	Severity     Severity
 	Summary, Doc string
+	// Order is its place in the catalogue.
+	Order int
 }
 
 // rulesText has a section for each rule: "## ID", a line "SEVERITY: summary", and the rest.
@@ -79,7 +88,7 @@ func Catalogue() []Page {
 		id, rest, _ := strings.Cut(section, "\n")
 		headline, doc, _ := strings.Cut(rest, "\n")
 		severity, summary, _ := strings.Cut(headline, ": ")
-		pages = append(pages, Page{Rule(id), Severity(severity), summary, strings.TrimSpace(doc)})
+		pages = append(pages, Page{Rule(id), Severity(severity), summary, strings.TrimSpace(doc), len(pages)})
 	}
 	return pages
 }

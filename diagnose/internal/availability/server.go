@@ -118,7 +118,7 @@ func readService(ctx context.Context, p *analysis.Pass, ref object.ServiceRef) S
 	}
 	if s.Ready {
 		s.State = "has ready endpoints"
-	} else if whole {
+	} else if whole || len(all) > 0 { // A dump that has one slice of a Service has them all.
 		s.State, s.Down = "has no ready endpoints", true
 	}
 	return s

@@ -40,6 +40,16 @@ func Webhooks(ctx context.Context, p *analysis.Pass) (hooks []Webhook, whole boo
 	if !p.Read.Info().Live { // Few dumps have them, and each finding that asks stands without them.
 		need = analysis.Optional
 	}
+	return webhooks(ctx, p, need)
+}
+
+// KnownWebhooks returns those that could be read, for a caller that only adds to what it knows.
+func KnownWebhooks(ctx context.Context, p *analysis.Pass) []Webhook {
+	hooks, _ := webhooks(ctx, p, analysis.Optional)
+	return hooks
+}
+
+func webhooks(ctx context.Context, p *analysis.Pass, need analysis.Need) (hooks []Webhook, whole bool) {
 	list := analysis.Memo[webhookLists](p, need, func() webhookList {
 		l := webhookList{whole: true}
 		for i, kind := range []string{"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"} {

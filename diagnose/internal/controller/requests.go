@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/enqueue"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/references"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
@@ -37,9 +38,9 @@ func dropGenerationPredicate(w analysis.Watch) analysis.Remedy {
 }
 
 // MatchEveryOwner is the remedy for a reference that is not the controller reference.
-func MatchEveryOwner(p *analysis.Pass, owner, dependent *kinds.Type) analysis.Remedy {
+func MatchEveryOwner(release enqueue.Release, owner, dependent *kinds.Type) analysis.Remedy {
 	code := fmt.Sprintf("Owns(&%s{}, builder.MatchEveryOwner)", dependent.Kind)
-	if p.Release.Before("v0.15.0") {
+	if release.Before("v0.15.0") {
 		code = fmt.Sprintf("Watches(&source.Kind{Type: &%s{}},\n\t&handler.EnqueueRequestForOwner{OwnerType: &%s{}})", dependent.Kind, owner.Kind)
 	}
 	return analysis.CodeChange("Use SetControllerReference for it, or make the watch follow every owner.", code)

@@ -211,7 +211,7 @@ func (t *eventTrace) owners(ctx context.Context) {
 			t.note("mapper", passed, t.scopeNote())
 			t.send(ctx, delivery.Request.Namespace, delivery.Request.Name)
 		case enqueue.NotController:
-			t.halt("handler", stop{remedy: MatchEveryOwner(t.pass, owner, t.node.Type),
+			t.halt("handler", stop{remedy: MatchEveryOwner(t.pass.Release, owner, t.node.Type),
 				why: fmt.Sprintf("the reference to %s is not the controller reference, and Owns follows only that one", ref)})
 		case enqueue.OtherKind:
 			t.halt("handler", stop{why: fmt.Sprintf("the kind differs: the reference is to %s, and the handler looks for %s", ref, owner.Kind)})

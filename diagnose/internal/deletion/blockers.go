@@ -59,7 +59,7 @@ func explain(ctx context.Context, p *analysis.Pass, blockers []blocker) (finding
 		if f.Object, f.Rule = analysis.ObjectOf(b.node.Object), cmp.Or(f.Rule, analysis.DeletionBlocked); f.File == "" {
 			f.Place = analysis.At(b.node.Object)
 		}
-		if f.Summary = terminatingFor(p, b.root); b.node != b.root {
+		if f.Summary, f.Waited = terminatingFor(p, b.root), true; b.node != b.root {
 			f.Summary += ", waiting for " + b.node.String()
 		}
 		if b.depth > 1 {

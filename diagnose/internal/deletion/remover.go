@@ -73,8 +73,8 @@ func askRemover(ctx context.Context, p *analysis.Pass, f analysis.Finding, n *gr
 		if strings.Contains(errs[0].Text, "denied the request") {
 			f.Message += ". That webhook may refuse your own change of the object too"
 			f.Remedies = []analysis.Remedy{analysis.Advice("satisfy the webhook", "Make the object acceptable to the webhook, or make the webhook allow updates of an object that is being deleted.")}
-		} else if m := status.Mentioned(ctx, p, errs[0].Text, o.Namespace); m.NotFound && m.Absent() {
-			f.Message += ". " + m.Existence(ctx, p)
+		} else if m := status.Mentioned(p.Graph.Catalog, errs[0].Text, o.Namespace); m.NotFound && m.Absent(ctx, p) {
+			f.Message += ". " + m.Absence(ctx, p)
 			f.Remedies[0] = supply(ctx, p, n, m)
 		} else if advice := status.Advise(errs[0].Text); len(advice.Remedies) == 1 && advice.Remedies[0].Risk == analysis.Safe {
 			f = advice.On(f)
@@ -135,7 +135,7 @@ var (
 // withoutError returns f with what shows of a controller that runs, logs no error about n, and keeps its finalizer.
 func withoutError(ctx context.Context, p *analysis.Pass, f analysis.Finding, n *graph.Node, c *workload.Candidate, logs *workload.Logs, finalizer, group string) analysis.Finding {
 	since, held := time.Unix(n.Deleted, 0), "the finalizer "+text.Clip(finalizer)
-	repeated, skipped, seen := logs.Repeated(p, n.Object, since), logs.Skipped(p, n.Object, since), logs.Mentions(p, n.Object, since)
+	repeated, skipped, seen := logs.Repeated(ctx, p, n.Object, since), logs.Skipped(ctx, p, n.Object, since), logs.Mentions(ctx, p, n.Object, since)
 	var awaited, living []*graph.Node
 	for _, e := range n.SortedDependents() {
 		if e.Dependent.Terminating() && e.Dependent != n {

@@ -28,11 +28,10 @@ var Analyzer = &analysis.Analyzer{
 }
 
 func run(ctx context.Context, p *analysis.Pass) error {
-	limit := p.Now.Add(-p.StuckAfter).Unix()
-	findings := Blockers(ctx, p, limit)
+	findings := Blockers(ctx, p, p.StuckAfter)
 	p.Report(findings...)
 	for _, n := range p.Graph.Targets {
-		if p.Graph.Query.Named() && n.Terminating() && (n.Deleted > limit || findings == nil) && !slices.Contains(p.Ignore, analysis.DeletionBlocked) {
+		if p.Graph.Query.Named() && n.Terminating() && (!p.Outlasted(time.Unix(n.Deleted, 0)) || findings == nil) && !slices.Contains(p.Ignore, analysis.DeletionBlocked) {
 			p.Facts.Terminating, p.Facts.Notes = append(p.Facts.Terminating, analysis.ObjectOf(n.Object)), append(p.Facts.Notes, underWay(ctx, p, n))
 		}
 	}
@@ -41,7 +40,7 @@ func run(ctx context.Context, p *analysis.Pass) error {
 
 // underWay describes a deletion that is not a finding.
 func underWay(ctx context.Context, p *analysis.Pass, n *graph.Node) string {
-	if left := time.Unix(n.Deleted, 0).Sub(p.Now); left > 0 {
+	if left := time.Unix(n.Deleted, 0).Sub(p.Now); left > 0 && p.Timed {
 		return fmt.Sprintf("%s is terminating. Its grace period ends in %s.", n, duration.HumanDuration(left))
 	}
 	awaited := slices.SortedFunc(slices.Values(p.Graph.Contents(n)), graph.Compare)
@@ -65,7 +64,7 @@ func underWay(ctx context.Context, p *analysis.Pass, n *graph.Node) string {
 }
 
 func terminatingFor(p *analysis.Pass, n *graph.Node) string {
-	return fmt.Sprintf("%s has been terminating for %s", n, duration.HumanDuration(p.Now.Sub(time.Unix(n.Deleted, 0))))
+	return n.String() + " has been terminating" + p.For(time.Unix(n.Deleted, 0))
 }
 
 // wait is an object on the way from a stuck deletion to what blocks it.
@@ -106,12 +105,12 @@ type search struct {
 	outages  []analysis.Finding
 }
 
-// Blockers returns what blocks the deletions in scope that began by limit, in Unix seconds.
-func Blockers(ctx context.Context, p *analysis.Pass, limit int64) []analysis.Finding {
+// Blockers returns what blocks the deletions in scope that are at least that old.
+func Blockers(ctx context.Context, p *analysis.Pass, age time.Duration) []analysis.Finding {
 	var stuck []*graph.Node
 	bystanders := bystanders(p.Graph)
 	for _, n := range p.Graph.Scope {
-		if n.Terminating() && n.Deleted <= limit && !bystanders[n] {
+		if n.Terminating() && p.Passed(time.Unix(n.Deleted, 0).Add(age)) && !bystanders[n] {
 			stuck = append(stuck, n)
 		}
 	}
@@ -184,7 +183,7 @@ func (s *search) follow(ctx context.Context, from *wait, n *graph.Node) {
 	if slices.Contains(own, pvProtection) { // The other finalizers of Kubernetes wait for the same PVC.
 		own = slices.DeleteFunc(own, func(name string) bool { return name != pvProtection && builtinFinalizers[name].remover != "" })
 	}
-	inGrace := n.Type.GroupKind == kinds.Pod && n.Deleted > s.pass.Now.Unix()
+	inGrace := n.Type.GroupKind == kinds.Pod && !s.pass.Passed(time.Unix(n.Deleted, 0))
 	for _, finalizer := range own {
 		if !inGrace && (finalizer != pvcProtection || !s.followUsers(ctx, w)) {
 			s.found(blocker{wait: w, obstacle: heldByFinalizer, finalizer: finalizer})
@@ -195,7 +194,7 @@ func (s *search) follow(ctx context.Context, from *wait, n *graph.Node) {
 		s.followContents(ctx, w, len(own) > 0)
 	case n.Type.GroupKind == kinds.Pod && len(n.Finalizers) == 0 && !inGrace:
 		// A dump catches many Pods in their grace period, and does not say when it was made.
-		if info := s.pass.Read.Info(); info.Sample && info.Latest < n.Deleted {
+		if info := s.pass.Read.Info(); info.Sample && s.pass.Now.Unix() < n.Deleted {
 			s.unchecked("whether "+n.String()+" is stuck", "the dump may have been made within its grace period")
 		} else {
 			s.found(blocker{wait: w, obstacle: heldByKubelet})
@@ -235,7 +234,7 @@ func (s *search) closeCycle(ctx context.Context, owner *wait, e *graph.Edge) {
 	switch {
 	case e.Dependent.Type.GroupKind != kinds.PVC || !mountsOf(ctx, s.pass, e.Dependent).ephemeral:
 		s.found(blocker{wait: owner, obstacle: waitingCycle, edge: e})
-	case owner.node.Deleted <= s.pass.Now.Unix():
+	case s.pass.Passed(time.Unix(owner.node.Deleted, 0)):
 		s.found(blocker{wait: owner, obstacle: heldByKubelet})
 	}
 }

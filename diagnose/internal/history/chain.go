@@ -12,7 +12,6 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/auditlog"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/deletion"
-	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logs"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/references"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
@@ -239,7 +238,7 @@ func (a *audit) judgeOrphan(r *request) {
 		o, t.explained = analysis.ObjectOf(t.node.Object), true
 	}
 	f := analysis.Finding{
-		Rule: analysis.Orphaned, Place: analysis.Place{Object: o, File: r.file, Line: r.line}, Key: logs.Key(o), Time: r.at, Basis: analysis.Proved, Cause: cause.user + cause.Resource,
+		Rule: analysis.Orphaned, Place: analysis.Place{Object: o, File: r.file, Line: r.line}, Key: analysis.Key(o), Time: r.at, Basis: analysis.Proved, Cause: cause.user + cause.Resource,
 		Summary: o.String() + " will never be garbage collected", Message: a.chain(cause, sure) + ". The garbage collector then removed the reference, and kept the object",
 		Remedies: []analysis.Remedy{{Title: "delete it", Risk: analysis.Deletes, Summary: "If you no longer need it, delete it."}},
 	}

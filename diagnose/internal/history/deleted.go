@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
-	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logs"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/references"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
@@ -62,7 +61,7 @@ func recreate(e *graph.Edge) []analysis.Remedy {
 }
 
 func deletedFinding(o analysis.Object, at time.Time) analysis.Finding {
-	return analysis.Finding{Rule: analysis.ObjectDeleted, Place: analysis.Place{Object: o}, Key: logs.Key(o), Time: at, Count: 1, Summary: o.String() + " was deleted"}
+	return analysis.Finding{Rule: analysis.ObjectDeleted, Place: analysis.Place{Object: o}, Key: analysis.Key(o), Time: at, Count: 1, Summary: o.String() + " was deleted"}
 }
 
 // lostFinding is for an object that was deleted while the owner in e existed.

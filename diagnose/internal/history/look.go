@@ -65,7 +65,7 @@ func justWritten(ctx context.Context, p *analysis.Pass, n *graph.Node) bool {
 	}
 	o, err := p.Read.Get(ctx, analysis.Optional, source.KeyOf(n.Object), object.Summary)
 	return err == nil && slices.ContainsFunc(o.Writers, func(w object.Writer) bool {
-		return time.Since(time.Unix(w.Time, 0)).Abs() <= longestPause+time.Second/2 && (w.Time > o.Created || o.Generation > slowWrites || len(o.Writers) > 1) &&
+		return p.Read.Info().Now().Sub(time.Unix(w.Time, 0)).Abs() <= longestPause+time.Second/2 && (w.Time > o.Created || o.Generation > slowWrites || len(o.Writers) > 1) &&
 			!isKubernetes(w.Manager) && !object.IsApplier(w.Manager)
 	})
 }

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
-	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logs"
 	"github.com/kubectl-owners/kubectl-owners/internal/access"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
@@ -58,8 +57,8 @@ func loopFinding(o analysis.Object, r run, c change, byUser bool) analysis.Findi
 		c.paths = own // The rest is another writer's answer.
 	}
 	f := analysis.Finding{
-		Rule: analysis.ReconcileLoop, Place: analysis.Place{Object: o}, Key: logs.Key(o), Time: r.last, Cause: fmt.Sprint(o.Kind, r.writer, c.paths),
-		Summary: o.String() + " is rewritten without end", Remedies: []analysis.Remedy{logs.StopTheLoop},
+		Rule: analysis.ReconcileLoop, Place: analysis.Place{Object: o}, Key: analysis.Key(o), Time: r.last, Cause: fmt.Sprint(o.Kind, r.writer, c.paths),
+		Summary: o.String() + " is rewritten without end", Remedies: []analysis.Remedy{analysis.StopTheLoop},
 		Message: fmt.Sprintf("%s wrote %s %d times in %s", who(r.writer, byUser), what, r.count, lasted(r.span())),
 	}
 	if len(c.paths) > 0 {
@@ -85,7 +84,7 @@ func conflictFinding(o analysis.Object, t takeover, isFight bool, accounts map[s
 	slices.Sort(pair)
 	fields := fieldList(t.fields)
 	f := analysis.Finding{
-		Rule: analysis.WritersConflict, Place: analysis.Place{Object: o}, Key: logs.Key(o), Time: t.last, Cause: fmt.Sprint(o.Kind, pair, t.fields),
+		Rule: analysis.WritersConflict, Place: analysis.Place{Object: o}, Key: analysis.Key(o), Time: t.last, Cause: fmt.Sprint(o.Kind, pair, t.fields),
 		Summary: "two writers keep undoing each other in " + o.String(), Remedies: settle(fields),
 		Message: fmt.Sprintf("the field managers %s and %s changed %s in turn, %d times in %s", name(pair[0]), name(pair[1]), fields, t.count, lasted(t.last.Sub(t.first))),
 	}
@@ -112,7 +111,7 @@ func conflictFinding(o analysis.Object, t takeover, isFight bool, accounts map[s
 func rivalsFinding(o analysis.Object, a, b run, c change, byUser bool) analysis.Finding {
 	fields := cmp.Or(fieldList(c.paths), "the field")
 	f := analysis.Finding{
-		Rule: analysis.WritersConflict, Place: analysis.Place{Object: o}, Key: logs.Key(o), Time: a.last, Basis: analysis.Inferred, Cause: fmt.Sprint(o.Kind, a.writer, b.writer),
+		Rule: analysis.WritersConflict, Place: analysis.Place{Object: o}, Key: analysis.Key(o), Time: a.last, Basis: analysis.Inferred, Cause: fmt.Sprint(o.Kind, a.writer, b.writer),
 		Summary: "two writers keep undoing each other in " + o.String(), Remedies: settle(fields),
 		Message: fmt.Sprintf("%s wrote it %d times, and %s %d times, in the same %s", who(a.writer, byUser), a.count, who(b.writer, byUser), b.count, lasted(max(a.span(), b.span()))),
 	}
@@ -142,7 +141,7 @@ func (c *cycle) add(at time.Time) bool {
 func cycleFinding(o analysis.Object, c cycle, by string) analysis.Finding {
 	o.UID = ""
 	return analysis.Finding{
-		Rule: analysis.ReconcileLoop, Place: analysis.Place{Object: o}, Key: logs.Key(o), Time: c.last, Cause: o.Kind + by,
+		Rule: analysis.ReconcileLoop, Place: analysis.Place{Object: o}, Key: analysis.Key(o), Time: c.last, Cause: o.Kind + by,
 		Summary: o.String() + " is created and deleted without end",
 		Message: fmt.Sprintf("%s deleted it %d times in %s, and it was created again each time", by, c.count, lasted(c.last.Sub(c.first))),
 		Remedies: []analysis.Remedy{analysis.Advice("choose one writer",

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
-	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logs"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
@@ -266,7 +265,7 @@ func (m *monitor) finish(ctx context.Context) {
 		f := m.findings[key]
 		// A loop is only the symptom of a conflict or a deletion of the same object.
 		explained := func(rule analysis.Rule) bool {
-			cause, ok := m.findings[findingKey{rule, logs.Key(f.Object)}]
+			cause, ok := m.findings[findingKey{rule, analysis.Key(f.Object)}]
 			return ok && !f.Worse(cause)
 		}
 		if f.Rule != analysis.ReconcileLoop || !explained(analysis.WritersConflict) && !explained(analysis.ObjectDeleted) {

@@ -174,7 +174,7 @@ func fromLog(ctx context.Context, p *analysis.Pass, absent graph.Absent) []strin
 		former.Namespace = ""
 	}
 	for _, log := range controller.Logs(ctx, p).All() {
-		for _, h := range log.About(p, former) {
+		for _, h := range log.About(ctx, p, former) {
 			if !h.Loose && h.Last.Year() > 2000 {
 				return []string{fmt.Sprintf("the log of %s last names it at %s", controller.Located(), clock(h.Last))}
 			}

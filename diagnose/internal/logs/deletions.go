@@ -35,7 +35,7 @@ func stuckNamespace(ctx context.Context, p *analysis.Pass, c *logscan.Clue) []an
 		if g, err := p.Read.Load(ctx, analysis.Optional, graph.Query{Objects: terminating, Direction: graph.Down}); err == nil {
 			// The line names no Namespace, so it is taken for the oldest that it fits.
 			for _, age := range []time.Duration{p.StuckAfter, 0} {
-				blockers := slices.DeleteFunc(deletion.Blockers(ctx, p.On(g), p.Now.Add(-age).Unix()), func(f analysis.Finding) bool {
+				blockers := slices.DeleteFunc(deletion.Blockers(ctx, p.On(g), age), func(f analysis.Finding) bool {
 					return f.Rule == analysis.DeletionBlocked && !strings.Contains(f.Message, c.Detail)
 				})
 				if len(blockers) > 0 {

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"unicode"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logscan"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/references"
@@ -122,12 +124,17 @@ func emptyRequest(c *logscan.Clue) analysis.Finding {
 // unlisted is for a list of a type that the server does not have, or not at that version.
 func unlisted(p *analysis.Pass, c *logscan.Clue) analysis.Finding {
 	version, kind, _ := strings.Cut(strings.TrimPrefix(c.TypeKind, "*"), ".")
+	typ := kind
+	if gv, err := schema.ParseGroupVersion(c.APIVersion); c.APIVersion != "" && err == nil { // A reflector of unstructured objects.
+		version, kind = gv.Version, cmp.Or(c.TypeKind, c.Resource)
+		typ = strings.TrimSuffix(kind+"."+gv.Group, ".")
+	}
 	f := analysis.Finding{
 		Rule: analysis.InformerStuck, Place: analysis.Place{Object: analysis.Object{Kind: kind}}, Key: kind, Summary: "the controller cannot list " + kind,
 		Message: "the API server does not serve that kind. Its CRD is not installed", Controller: analysis.Does("never syncs its cache, so it reconciles no object"),
 		Remedies: []analysis.Remedy{analysis.Advice("install the CRDs", "Apply the CRDs that belong to this release of the operator. Helm does not add CRDs in an upgrade.")},
 	}
-	switch t, err := p.Graph.Catalog.Parse(kind); {
+	switch t, err := p.Graph.Catalog.Parse(typ); {
 	case err != nil && !p.Graph.Catalog.Complete:
 		f.Basis, f.Message = analysis.Logged, "the API server does not serve that kind. Its CRD is probably not installed"
 	case err != nil:

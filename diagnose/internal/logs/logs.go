@@ -15,8 +15,6 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/workload"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
-	"github.com/kubectl-owners/kubectl-owners/internal/object"
-	"github.com/kubectl-owners/kubectl-owners/internal/source"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
@@ -45,7 +43,7 @@ func run(ctx context.Context, p *analysis.Pass) error {
 	}
 	unknown := log.Unknown
 	for _, h := range log.Histories {
-		if !reportHistory(ctx, p, log, h) && !h.Loose && !h.Failure.Soft && !h.Failure.Known && h.Failure.Count > 0 {
+		if !h.Loose && !h.Failure.Soft && !h.Failure.Known && h.Failure.Count > 0 && !isExplained(ctx, p, log, h) {
 			count := unknown.Count + h.Failure.Count
 			if unknown.Count == 0 || h.Failure.Number > unknown.Number {
 				unknown = h.Failure.Line
@@ -63,7 +61,7 @@ func run(ctx context.Context, p *analysis.Pass) error {
 			text.Count(unknown.Count, "error line"), unknown.File, unknown.Number, text.Quote(unknown.Text))
 	}
 	if log.Dropped.Field != "" && !p.Graph.Query.Named() {
-		p.Report(log.Cite(log.Dropped.Line).On(Dropped(log)))
+		p.Report(log.Cite(log.Dropped.Line).On(dropped(log)))
 	}
 	if log.Panic.Text != "" {
 		p.Facts.Note("The program crashed at %s:%d: %s", log.Panic.File, log.Panic.Number, text.Quote(log.Panic.Text))
@@ -71,8 +69,8 @@ func run(ctx context.Context, p *analysis.Pass) error {
 	return nil
 }
 
-// Dropped returns the finding for the field that the API server last dropped.
-func Dropped(log *workload.Log) analysis.Finding {
+// dropped returns the finding for the field that the API server last dropped.
+func dropped(log *workload.Log) analysis.Finding {
 	return analysis.Finding{
 		Rule: analysis.ReconcileFailing, Severity: analysis.Warning, Basis: analysis.Logged, Summary: "a field that the controller writes is not stored",
 		Message:  "the API server drops " + text.Clip(log.Dropped.Field) + ", because the schema lacks it. The CRD is probably older than the operator",
@@ -80,44 +78,12 @@ func Dropped(log *workload.Log) analysis.Finding {
 	}
 }
 
-// mostObjects bounds the objects that a log's own errors make us read.
-const mostObjects = 200
-
-type objectsRead map[*logscan.History]bool
-
-// reportHistory reports the error or the loop of one object. It returns whether that is accounted for.
-func reportHistory(ctx context.Context, p *analysis.Pass, log *workload.Log, h *logscan.History) bool {
-	if p.Graph.Query.Named() { // Package health looks at the objects that were asked about.
-		return slices.ContainsFunc(p.Graph.Scope, func(n *graph.Node) bool {
-			return n.Name == h.Name && n.Type.Custom() && log.Stands(h, nil, true) && slices.Contains(log.About(p, n.Object), h)
-		})
+// isExplained reports whether an error stands, and its object is in the case. The explainers then report it.
+func isExplained(ctx context.Context, p *analysis.Pass, log *workload.Log, h *logscan.History) bool {
+	isAbout := func(n *graph.Node) bool {
+		return n.Name == h.Name && n.Type.Custom() && slices.Contains(log.About(ctx, p, n.Object), h)
 	}
-	failing := log.Stands(h, nil, true) && !h.Failure.Soft
-	if h.Loose || !failing && h.Loop.Count == 0 || failing && h.Failure.Known {
-		return false
-	}
-	about := Reconciled{Place: analysis.Place{Object: analysis.Object{Kind: h.Kind, Namespace: h.Namespace, Name: h.Name}}}
-	if about.Type = workload.TypeOf(p, h.Subject, h.Hint); about.Type != nil && about.Type.Resource != "" {
-		about.Place.Object = analysis.Named(about.Type, h.Namespace, h.Name)
-		if read := analysis.Cache[objectsRead](p); len(read) < mostObjects && (h.Namespace != "" || !about.Type.Namespaced) {
-			read[h] = true
-			o, err := p.Read.Get(ctx, analysis.Optional, source.Key{Type: about.Type, Namespace: h.Namespace, Name: h.Name}, object.Summary)
-			if errors.Is(err, source.ErrAbsent) && failing && h.Kind != "" && p.Graph.Catalog.Complete {
-				return false
-			} else if err == nil {
-				s := status.Read(o)
-				about.Status, about.Place.Object, failing = s, analysis.ObjectOf(o), failing && log.Stands(h, s, !s.Ready)
-			}
-		}
-	}
-	if failing {
-		for _, f := range about.Explain(ctx, p, log.CiteFailure(h.Failure)) {
-			p.Report(f)
-		}
-	} else if h.Loop.Count > 0 {
-		p.Report(about.Loop(log, h.Loop))
-	}
-	return failing
+	return log.Stands(h, nil, true) && (!p.Graph.Query.Named() || slices.ContainsFunc(p.Graph.Scope, isAbout))
 }
 
 // StallsCache reports whether a clue says why an informer cannot sync.

@@ -7,12 +7,14 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/version"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/availability"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/controller"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logscan"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/references"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/status"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
@@ -46,6 +48,10 @@ func unmapped(ctx context.Context, p *analysis.Pass, c *logscan.Clue) analysis.F
 		correct(analysis.OwnerWrongGroup, references.WrongGroup(p, m))
 	case m.Fit == kinds.WrongVersion:
 		correct(analysis.OwnerVersionUnserved, fmt.Sprintf("version %s is not served. %s", text.Clip(m.Written.Version), references.ServedAs(m.Types[0])))
+		if c.Kind == logscan.Unmapped && m.Types[0].Custom() && version.CompareKubeAwareVersionStrings(m.Written.Version, m.Types[0].Version) > 0 {
+			f.Message = "the CRD is older than the controller: " + f.Message
+			f.Remedies = []analysis.Remedy{analysis.Advice("match the CRD", status.ApplyCRDs)}
+		}
 	case m.Fit == kinds.Misspelled:
 		correct(analysis.OwnerKindMisspelled, fmt.Sprintf("the kind is spelled %s, not %q", m.Types[0].Kind, text.Clip(c.TypeKind)))
 	case m.Fit == kinds.NoSuchKind && !complete:

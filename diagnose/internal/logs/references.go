@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/controller"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/knowledge"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logscan"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/references"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
@@ -115,7 +116,8 @@ func alreadyOwned(ctx context.Context, p *analysis.Pass, c *logscan.Clue) analys
 	if g.Exhaustive {
 		f = resolved(f, fmt.Sprintf("%s no longer controls an object named %s", g.Targets[0], c.Name))
 		if c.Reconciled.Name != "" {
-			f.Remedies = []analysis.Remedy{Reconciled{Place: reconciled(c)}.Touch("The end of the conflict is no event for the other owner.")}
+			f.Remedies = []analysis.Remedy{analysis.Advice("trigger a reconcile", fmt.Sprintf("The end of the conflict is no event for the other owner. "+
+				"To trigger a reconcile of %s, %s.", reconciled(c).Object, knowledge.Trigger(c.Reconciled.Kind+"."+c.Reconciled.Group)))}
 		}
 	}
 	return f

@@ -318,7 +318,7 @@ func (e *entry) finish(free int) {
 func (e *entry) said() string {
 	const most = 2 << 10
 	message, err := unescape(e.message), unescape(e.err)
-	if err != "" && message != "" && message != "Reconciler error" && !strings.Contains(message, err) {
+	if err != "" && message != "" && message != "Reconciler error" && message != "Unhandled Error" && !strings.Contains(message, err) {
 		err = message + ": " + err
 	}
 	said := cmp.Or(err, message)

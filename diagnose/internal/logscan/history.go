@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/knowledge"
 )
 
 const (
@@ -56,15 +59,22 @@ type History struct {
 	Subject
 	// Hint is a word that may be the kind, for a line that names none.
 	Hint string
-	// Loose is whether its name only stood in messages, which may have been about another object.
+	// Loose is whether its name only stood in messages, which may have been about another object. Such a history may have no namespace.
 	Loose   bool
 	Failure Failure
 	// Loop is the latest run that was fast enough for one. Its Count is 0 if there was none.
 	Loop Loop
 	// Skipped is the line with which its last reconcile was given up on purpose, or is zero.
 	Skipped Line
+	// BackedOff is its last line that puts off the next try, or is zero.
+	BackedOff Line
 	// Last is the time of its last line.
 	Last time.Time
+
+	latest        Line
+	latestMessage []byte
+	latestHash    uint64
+	pauses        [2]time.Duration // between the starts of its last reconciles
 
 	id         []byte
 	opener     uint64 // the message with which each reconcile begins
@@ -82,19 +92,26 @@ type repeat struct {
 // Repeats returns the messages that the controller keeps logging about the object, the latest first.
 func (h *History) Repeats() (all []Line) {
 	for _, r := range h.recent {
-		if r.Count >= 3 && !routine.MatchString(r.Text) && (r.hash != h.opener || !strings.HasPrefix(strings.ToLower(r.Text), "reconcil")) {
+		if r.Count >= 3 && !knowledge.Routine.Match(r.Text) && (r.hash != h.opener || !strings.HasPrefix(strings.ToLower(r.Text), "reconcil")) {
 			all = append(all, r.Line)
 		}
 	}
 	return all
 }
 
-// Named returns the histories of the objects of a name.
-func (s *Scanner) Named(name string) []*History { return s.byName[name] }
+type place struct{ namespace, name string }
+
+// At returns the histories of the objects of a name in a namespace. With "", it returns those whose lines give none.
+func (s *Scanner) At(namespace, name string) []*History { return s.byPlace[place{namespace, name}] }
+
+// Elsewhere reports whether the log also has that name in another namespace.
+func (s *Scanner) Elsewhere(namespace, name string) bool {
+	return slices.ContainsFunc(s.namespaces[name], func(other string) bool { return other != namespace })
+}
 
 // history returns that of the entry's object, or nil.
 func (s *Scanner) history(e *entry) *History {
-	if len(e.name) == 0 || len(e.name) > maxValue || e.namespace == nil && e.kind == nil && e.controller == nil && e.hint == nil && e.request == nil {
+	if len(e.name) == 0 || len(e.name) > maxValue || e.namespace == nil && e.kind == nil && e.controller == nil && e.hint == nil && e.request == nil && !e.loose {
 		return nil
 	}
 	hint := e.controller
@@ -110,36 +127,45 @@ func (s *Scanner) history(e *entry) *History {
 	h := s.bySubject[string(s.key)]
 	if h == nil && (len(s.Histories) < maxHistories || len(s.Histories) < 2*maxHistories && s.Followed[string(e.name)]) {
 		if s.bySubject == nil {
-			s.bySubject, s.byName = map[string]*History{}, map[string][]*History{}
+			s.bySubject, s.byPlace, s.namespaces = map[string]*History{}, map[place][]*History{}, map[string][]string{}
 		}
 		h = &History{Subject: e.subject(), Hint: string(hint), Loose: true}
 		s.bySubject[string(s.key)], s.Histories = h, append(s.Histories, h)
-		s.byName[h.Name] = append(s.byName[h.Name], h)
+		at := place{h.Namespace, h.Name}
+		if s.byPlace[at] == nil && h.Namespace != "" {
+			s.namespaces[h.Name] = append(s.namespaces[h.Name], h.Namespace)
+		}
+		s.byPlace[at] = append(s.byPlace[at], h)
 	}
+	s.Overflow = s.Overflow || h == nil && e.level == failure && !e.loose
 	return h
 }
 
-var (
-	complaint = regexp.MustCompile(`^(?i:failed|error|unable|cannot|could not|couldn't)\b`)
-	success   = regexp.MustCompile(`(?i)success|succeeded|reconciled|synced|reconcil\w+ (?:is )?(?:complete|finished|done)`)
-	routine   = regexp.MustCompile(`(?i)^((start|finish|end|done|successful)\w* )?reconcil\w+( (start|finish|complete|done|succe)\w*)?\.?$|\b(start|end)(ing)? \w+ reconciliation\.?$|^updating [\w -]+$|^processing \w+$|- Reconciling \w+: `)
-	skipping  = regexp.MustCompile(`(?i)(?:skip|ignor)\w* (?:the )?reconcil|marked as paused|reconcil\w* (?:is )?(?:skipped|paused|suspended|disabled)|(?:skip|ignor).*(?:unmanaged|not managed|class|selector)|(?:unmanaged|not managed|paused|suspended|class|selector).*(?:skip|ignor)`)
-	needless  = regexp.MustCompile(`(?i)no changes?|not changed|unchanged|up.to.date|already|not found|delet|generation|in sync|nothing|complete|finished`)
-	trigger   = regexp.MustCompile(`related object updated: (\w+)[^/\s]*/([a-z0-9.-]+?)(?:\.[a-z0-9-]+)?[}\s:]`)
-)
+// trigger is how kube-rs says which object's event caused a reconcile.
+var trigger = regexp.MustCompile(`related object updated: (\w+)[^/\s]*/([a-z0-9.-]+?)(?:\.[a-z0-9-]+)?[}\s:]`)
 
-// add takes in a line about the object. at has its place and its time.
-func (h *History) add(e *entry, at Line, known bool) {
+// addTo takes in a line about the object of h. at has its place and its time.
+func (s *Scanner) addTo(h *History, e *entry, at Line, known bool) {
 	h.Loose, h.Last = h.Loose && e.loose, at.Time
 	f, hash := &h.Failure, hashWords(e.message)
 	if h.opener == 0 && e.level != failure && mentionsWork(e.message) {
 		h.opener = hash
 	}
-	if e.id != nil && !bytes.Equal(e.id, h.id) || e.id == nil && hash == h.opener {
+	begins := e.id != nil && !bytes.Equal(e.id, h.id) || e.id == nil && hash == h.opener
+	if e.id != nil || h.opener != 0 {
+		s.follow(h, begins)
+	}
+	message := e.message[:min(len(e.message), maxValue)]
+	h.latest, h.latestHash, h.latestMessage = at, hash, append(h.latestMessage[:0], message...)
+	if knowledge.BackingOff.MatchBytes(message) {
+		h.BackedOff = at
+		h.BackedOff.Text = unescape(message)
+	}
+	if begins {
 		h.id = append(h.id[:0], e.id[:min(len(e.id), maxValue)]...)
 		f.Retries, h.Skipped = f.Retries+1, Line{}
 		h.run(e, at)
-	} else if e.id == nil && f.Count > 0 && e.level != failure && success.Match(e.message) {
+	} else if e.id == nil && f.Count > 0 && e.level != failure && knowledge.Success.MatchBytes(e.message) {
 		f.Retries++
 	}
 	hard := e.level == failure || known
@@ -160,7 +186,7 @@ func (h *History) add(e *entry, at Line, known bool) {
 		f.Line, f.Known, f.Soft, f.Retries = at, known, !hard, 0
 	default:
 		h.writes.add(e, hash, at)
-		if h.remember(e, hash, at); saysSkip(e.message) {
+		if h.remember(e, hash, at); knowledge.Skipping.MatchBytes(message) {
 			at.Text = e.said()
 			h.Skipped = at
 		} else if h.Skipped.Text != "" && at.Time.Sub(h.Skipped.Time) > loopPause {
@@ -171,23 +197,12 @@ func (h *History) add(e *entry, at Line, known bool) {
 
 // complains reports whether a line below the level of an error holds one.
 func complains(e *entry) bool {
-	return e.err != nil || len(e.message) > 0 && strings.IndexByte("feucFEUC", e.message[0]) >= 0 && complaint.Match(e.message) || isRefusal(e.message)
+	return e.err != nil || knowledge.Complaint.MatchBytes(e.message[:min(len(e.message), maxValue)]) || isRefusal(e.message)
 }
 
 // isRefusal reports whether text quotes the API server's validation.
 func isRefusal(text []byte) bool {
 	return len(text) > 40 && (bytes.Contains(text, []byte(" is invalid: ")) || bytes.Contains(text, []byte(": Forbidden: ")))
-}
-
-// saysSkip reports whether a controller leaves an object alone, other than because there is nothing to do.
-func saysSkip(message []byte) bool {
-	message = message[:min(len(message), maxValue)]
-	for _, stem := range [...]string{"kip", "gnor", "aused", "uspended"} { // The pattern is too slow for every line.
-		if bytes.Contains(message, []byte(stem)) {
-			return skipping.Match(message) && !needless.Match(message)
-		}
-	}
-	return false
 }
 
 // isConflict reports whether the error is the one that every controller gets, and that a retry clears.
@@ -224,6 +239,9 @@ func (h *History) remember(e *entry, hash uint64, at Line) {
 
 // run counts the start of a reconcile.
 func (h *History) run(e *entry, at Line) {
+	if !h.ran.IsZero() {
+		h.pauses = [2]time.Duration{at.Time.Sub(h.ran), h.pauses[0]}
+	}
 	if pause := at.Time.Sub(h.ran); at.Time.IsZero() || pause > loopPause || pause < -loopPause {
 		h.runs, h.began = 0, at.Time
 	}

@@ -16,7 +16,7 @@ const maxEntry = 64 << 10
 const separator = 0x1e
 
 var (
-	colourCode = regexp.MustCompile(`\x1b\[[0-9;]*[mK]`)
+	colourCode = regexp.MustCompile(`(?:\x1b|\\+u001[bB])(?:\[[0-9;:]*[mK]|\(B)`)
 	// criPrefix is what a container runtime writes before a full line (F), or a part of one (P).
 	criPrefix = regexp.MustCompile(`^(\S+ )std(?:out|err) ([PF]) `)
 	// dockerPart is a line of Docker's log whose text has no newline at its end, and so goes on.
@@ -44,8 +44,12 @@ func (l *lines) Read(p []byte) (int, error) {
 		if l.err != nil {
 			return 0, l.err
 		}
-		for l.err == nil && len(l.out) < maxEntry {
-			l.next()
+		for size, whole := maxEntry, false; !whole; size += maxEntry {
+			for l.err == nil && len(l.out) < size {
+				l.next()
+			}
+			l.out, whole = joinBlocks(l.out)
+			whole = whole || l.err != nil || size >= chunk
 		}
 	}
 	n := copy(p, l.unread)
@@ -59,7 +63,7 @@ func (l *lines) next() {
 	if l.midLine = !ends; ends {
 		l.err = err
 	}
-	if bytes.IndexByte(line, 0x1b) >= 0 {
+	if bytes.IndexByte(line, 0x1b) >= 0 || bytes.Contains(line, []byte(`\u001`)) {
 		line = colourCode.ReplaceAll(line, nil)
 	}
 	if starts {

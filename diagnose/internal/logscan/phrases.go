@@ -129,7 +129,9 @@ func wordings() []wording {
 			all = append(all, wording{Refused, "cannot " + verb + " resource {resource} in API group {group}" + where, verb})
 		}
 	}
-	add(Unlisted, "failed to list {kind} the server could not find the requested resource")
+	for _, typ := range []string{"{kind}", "{apiVersion} Kind={kind}", "{apiVersion} Resource={resource}"} {
+		add(Unlisted, "failed to list "+typ+" the server could not find the requested resource")
+	}
 	add(Undecodable, "failed to list {kind}")
 	add(Escalation, "is attempting to grant RBAC permissions not currently held")
 	add(LeaderLost, "leader election lost", "leaderelection lost")

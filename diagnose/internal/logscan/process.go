@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/knowledge"
 )
 
 // maxControllers bounds the controllers of one Scanner, and the watches of each.
@@ -17,6 +19,10 @@ type Process struct {
 	// Lease is the one that it tried to acquire, as "namespace/name". Waiting is whether it has not got its lock.
 	Lease   string
 	Waiting bool
+	// StoodDown is the line with which it stopped all work in favour of a peer, if it has not gone on since.
+	StoodDown Line
+	// Unreadable is what the kubelet sent in place of the log.
+	Unreadable string
 	// LockOwner is the Pod that it found to hold a leader-for-life lock.
 	LockOwner string
 	// Panic is its last panic, and Error its last error that names no object.
@@ -66,16 +72,25 @@ var (
 	// ownFrame is a function in a stack trace. The packages of libraries only pass a panic on.
 	ownFrame  = regexp.MustCompile(`^([\w.-]+\.\w+/\S*/\S+)\((?:0x|\{|\.\.\.|\))`)
 	library   = regexp.MustCompile(`^(sigs\.k8s\.io/controller-runtime|k8s\.io/)`)
-	unknown   = regexp.MustCompile(`^unknown field \\*"([\w.\[\]-]+)`)
+	unknown   = regexp.MustCompile(`^(?:Warning: )?unknown field \\*"([\w.\[\]-]+)`)
 	scope     = regexp.MustCompile(`(?i)\bwatch\w*\b.{0,40}namespace|namespaces?.{0,20}\bwatch|watch_?namespace|single.namespace`)
 	leaseName = regexp.MustCompile(`[a-z0-9-]+/[a-z0-9.-]*[a-z0-9]`)
 )
+
+// LastWords returns why the program ended, as far as its log shows. An error long before the end is not why.
+func (p *Process) LastWords() Line {
+	const near = 60
+	if p.Panic.Text == "" && p.End.Number-p.Error.Number < near {
+		return p.Error
+	}
+	return p.Panic
+}
 
 // note takes in any line.
 func (p *Process) note(e *entry, at Line) {
 	if bytes.HasPrefix(e.message, []byte("Observed a panic")) {
 		p.Panicked = e.subject()
-	} else if bytes.HasPrefix(e.message, []byte("unknown field ")) {
+	} else if bytes.HasPrefix(bytes.TrimPrefix(e.message, []byte("Warning: ")), []byte("unknown field ")) {
 		// An embedded ObjectMeta always gives this warning for its creationTimestamp.
 		if m := unknown.FindSubmatch(e.message); m != nil && !bytes.HasSuffix(m[1], []byte("creationTimestamp")) {
 			at.Text, at.Count = e.said(), p.Dropped.Count+1
@@ -110,7 +125,12 @@ func (p *Process) add(e *entry, at Line) {
 	case says("Starting workers"):
 		p.controller(e, at).Started, p.Waiting = true, false
 	case says("attempting to acquire leader lease"):
-		p.Lease, p.Waiting = string(leaseName.Find(e.text)), true
+		p.Lease, p.Waiting = cmp.Or(string(leaseName.Find(e.lock)), string(leaseName.Find(e.message))), true
+	case knowledge.StandsDown.MatchBytes(e.message):
+		at.Text = e.said()
+		p.StoodDown = at
+	case p.StoodDown.Text != "" && bytes.Contains(e.message, []byte("Resuming operations")):
+		p.StoodDown = Line{}
 	case says("Not the leader"):
 		p.Waiting = true
 	case says("successfully acquired lease") || says("Became the leader"):

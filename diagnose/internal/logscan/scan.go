@@ -14,6 +14,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/knowledge"
 )
 
 const (
@@ -67,21 +69,25 @@ type Scanner struct {
 	Followed map[string]bool
 	// Sought should be few, because each is looked for in every line that names no object.
 	Sought []Sought
+	// Present, if set, gives a year to the times of klog, which have none.
+	Present time.Time
 	// Traces are filled in for the objects that they name.
 	Traces []*Trace
 
 	Process
 	Histories []*History
 	Clues     []*Clue
-	// Overflow is whether clues were dropped past MaxClues.
+	// Overflow is whether errors were dropped, because there were too many distinct ones or too many objects.
 	Overflow bool
 
-	byKey     map[string]*Clue
-	bySubject map[string]*History
-	byName    map[string][]*History
-	counts    map[Kind]int
-	scopes    map[string]bool
-	key       []byte
+	byKey      map[string]*Clue
+	bySubject  map[string]*History
+	byPlace    map[place][]*History
+	namespaces map[string][]string // by name
+	counts     map[Kind]int
+	scopes     map[string]bool
+	endings    map[uint64]*ending // by the hash of a message
+	key        []byte
 }
 
 // Scan reads one log to its end.
@@ -175,7 +181,7 @@ func (c *cursor) entries(limit int) {
 func (c *cursor) take() {
 	e, at := &c.entry, Line{File: c.file, Number: c.line, Time: c.End.Time}
 	if e.stamp != nil {
-		at.Time = parseTime(e.stamp)
+		at.Time = withYear(parseTime(e.stamp), c.Present)
 	}
 	if c.End = at; e.named && len(e.name) == 0 && e.level == failure && emptyName.Match(e.text) {
 		c.record(&pattern{wording: wording{kind: EmptyRequest}}, &values{}, nil, nil)
@@ -186,6 +192,9 @@ func (c *cursor) take() {
 	for _, trace := range c.Traces {
 		trace.add(e, at)
 	}
+	if at.Number == 1 && knowledge.KubeletError.MatchBytes(e.text) {
+		c.Unreadable = e.said()
+	}
 	if c.note(e, at); c.continueTrace() {
 		return
 	}
@@ -194,7 +203,7 @@ func (c *cursor) take() {
 		h = c.history(e)
 	}
 	if h != nil {
-		if h.add(e, at, c.told); e.level == failure && h.Failure.Number == at.Number {
+		if c.addTo(h, e, at, c.told); e.level >= warning && h.Failure.Number == at.Number {
 			c.traced = append(c.traced, &h.Failure.Line)
 			if p := c.Error; h.Failure.Before == "" && p.Text != "" && at.Number-p.Number <= 2 && !p.Time.IsZero() && at.Time.Sub(p.Time).Abs() < sameReconcile {
 				h.Failure.Before = p.Text

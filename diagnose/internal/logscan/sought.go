@@ -42,9 +42,6 @@ func (s Sought) claim(e *entry) bool {
 		} else if start > 0 && e.text[start-1] == '/' { // Another namespace, or a path.
 			continue
 		}
-		if e.namespace == nil {
-			e.namespace = []byte(s.Namespace)
-		}
 		e.name, e.hint, e.loose = []byte(s.Name), nil, true
 		return true
 	}

@@ -1,6 +1,7 @@
 package logscan
 
 import (
+	"cmp"
 	"strings"
 	"testing"
 )
@@ -32,8 +33,8 @@ func TestSought(t *testing.T) {
 			t.Fatal(err)
 		}
 		found := false
-		for _, h := range s.Named(test.name) {
-			found = found || h.Namespace == "shop" && h.Loose && h.Failure.Count == 1
+		for _, h := range s.Histories {
+			found = found || h.Name == test.name && cmp.Or(h.Namespace, "shop") == "shop" && h.Loose && h.Failure.Count == 1
 		}
 		if found != test.found {
 			t.Errorf("%s in %s: found is %t", test.name, test.line, found)

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/knowledge"
 )
 
 // Subject is the object that a controller was working on. Most logs leave some of it out.
@@ -32,7 +34,7 @@ func cutKey(value []byte) (namespace, name []byte, ok bool) {
 
 var (
 	invalidStatus = regexp.MustCompile(`([A-Z]\w+)\.([a-z0-9.-]+) \\*"([a-z0-9.-]+)\\*" is invalid: \[?status`)
-	kindAndName   = regexp.MustCompile(`^[Rr]econcil\w+ (?:of |for )?([A-Z]\w+):? \\*["']?([a-z0-9][a-z0-9.-]*)\\*["']?$`)
+	kindAndName   = regexp.MustCompile(`(?:^| )[Rr]econcil\w+ (?:of |for )?([A-Z]\w+):? \\*["']?([a-z0-9][a-z0-9.-]*)\\*["']?(?: in (?:the )?namespace \W*([a-z0-9-]+)\W*)?$`)
 )
 
 // findSubject looks for the reconciled object in a request's key, and then in the message.
@@ -46,24 +48,26 @@ func (e *entry) findSubject() {
 	} else if e.name == nil && isName(e.request) && e.controller != nil {
 		e.name = e.request
 	}
-	if e.named || e.name != nil || e.findKey() {
+	if e.named || e.name != nil || e.findKey(e.message, true) || e.findKey(e.err, false) {
 		return
 	}
 	if e.level == failure && bytes.Contains(e.text, []byte(" is invalid: ")) {
 		if m := invalidStatus.FindSubmatch(e.text); m != nil {
 			e.kind, e.group, e.name = m[1], m[2], m[3]
 		}
-	} else if len(e.message) > 8 && string(e.message[1:8]) == "econcil" {
+	} else if mentionsWork(e.message) {
 		if m := kindAndName.FindSubmatch(e.message); m != nil {
 			e.hint, e.name = m[1], m[2]
+			if m[3] != nil {
+				e.namespace = m[3]
+			}
 		}
 	}
 }
 
-// findKey takes the first "namespace/name" of the message. It is loose unless the words around it
+// findKey takes the first "namespace/name" of a text. It is loose unless the words around it
 // say that the object is being reconciled, as in "error syncing 'a/b'", "[a/b]" and "Kafka(a/b):".
-func (e *entry) findKey() bool {
-	text := e.message
+func (e *entry) findKey(text []byte, takesLoose bool) bool {
 	for slash := 0; ; slash++ {
 		next := bytes.IndexByte(text[slash:], '/')
 		if next < 0 {
@@ -82,6 +86,9 @@ func (e *entry) findKey() bool {
 			continue
 		}
 		before := bytes.TrimRight(text[:start], ` "'\[(:`)
+		if !takesLoose && !mentionsWork(before[max(len(before)-len("reconciling"), 0):]) {
+			return false
+		}
 		e.namespace, e.name, e.hint = namespace, name, before[bytes.LastIndexAny(before, " \t")+1:]
 		e.loose = !mentionsWork(before[max(len(before)-40, 0):]) && (start == 0 || text[start-1] != '[' && text[start-1] != '(')
 		return true
@@ -90,10 +97,5 @@ func (e *entry) findKey() bool {
 
 // mentionsWork reports whether text has a word for what a controller does with a request.
 func mentionsWork(text []byte) bool {
-	for _, stem := range [...]string{"econcil", "ync", "rocess", "andl"} {
-		if bytes.Contains(text, []byte(stem)) {
-			return true
-		}
-	}
-	return false
+	return knowledge.Work.MatchBytes(text[:min(len(text), maxValue)])
 }

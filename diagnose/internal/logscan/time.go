@@ -35,6 +35,18 @@ func stampLength(line []byte) int {
 	return end
 }
 
+// withYear puts a time that has no year into the last one in which it is not after the present.
+func withYear(t, present time.Time) time.Time {
+	if t.Year() != 4 || present.Year() < 2000 {
+		return t
+	}
+	const ahead = 48 * time.Hour // A dump's objects can be older than its logs.
+	if t = t.AddDate(present.Year()-4, 0, 0); t.Sub(present) > ahead {
+		return t.AddDate(-1, 0, 0)
+	}
+	return t
+}
+
 // parseTime returns the zero time for a stamp of no known form. klog's has no year, and gets year 4.
 func parseTime(stamp []byte) time.Time {
 	text := string(stamp)

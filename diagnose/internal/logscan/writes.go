@@ -1,19 +1,14 @@
 package logscan
 
 import (
-	"bytes"
-	"regexp"
 	"time"
+
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/knowledge"
 )
 
 const (
 	// A write is repeated if it is logged writeRuns times over writeSpan, with no pause longer than writePause.
 	writeRuns, writeSpan, writePause = 12, 45 * time.Second, 15 * time.Second
-)
-
-var (
-	writing    = regexp.MustCompile(`(?i)\b(updat|patch|creat|recreat|delet|replac|restart)(e|ed|ing)?\b`)
-	notWriting = regexp.MustCompile(`(?i)status|condition|\b(no|not|if|or|event|cache|metrics?)\b|skip|already|check|wait|unchanged`)
 )
 
 // writes follows the first message that says that the controller writes, for as long as it is repeated.
@@ -32,22 +27,12 @@ func (w *writes) add(e *entry, hash uint64, at Line) {
 		}
 		w.Time, w.Number, w.Span = at.Time, at.Number, at.Time.Sub(w.began)
 	case !lapsed || hash == w.other:
-	case saysWrite(e.message):
+	case knowledge.Writing.MatchBytes(e.message[:min(len(e.message), maxValue)]):
 		at.Text, at.Count = e.said(), 1
 		*w = writes{Loop: Loop{Line: at}, hash: hash, began: at.Time}
 	default:
 		w.other = hash
 	}
-}
-
-func saysWrite(message []byte) bool {
-	message = message[:min(len(message), maxValue)]
-	for _, stem := range [...]string{"pdat", "atch", "reat", "elet", "eplac", "estart"} { // The patterns are too slow for every line.
-		if bytes.Contains(message, []byte(stem)) {
-			return writing.Match(message) && !notWriting.Match(message)
-		}
-	}
-	return false
 }
 
 // Writes returns a write that the controller still logged every few seconds at a time. Its Count is 0 if there is none.

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
@@ -44,6 +45,9 @@ func eventsNamed(ctx context.Context, p *analysis.Pass, o *object.Object, typ st
 	q := eventQuery{cmp.Or(o.Namespace, metav1.NamespaceDefault), typ}
 	all := analysis.Memo[eventLists](p, q, func() eventList {
 		items, _, err := analysis.ListAs[object.Event](ctx, p.Read, analysis.Optional, source.Selection{Type: p.Read.Type(kinds.Event), Namespace: q.namespace, Fields: "type=" + typ})
+		if !p.Read.Info().Live { // A server gives the same Events in both APIs, but a dump may have either.
+			items = append(items, newEvents(ctx, p, q.namespace, items)...)
+		}
 		l := eventList{map[about][]analysis.Item[object.Event]{}, err}
 		for _, item := range items {
 			if key := (about{item.View.InvolvedObject.Kind, item.View.InvolvedObject.Name}); item.View.Type == typ {
@@ -53,6 +57,22 @@ func eventsNamed(ctx context.Context, p *analysis.Pass, o *object.Object, typ st
 		return l
 	})
 	return all.byObject[about{o.Type.Kind, o.Name}], all.err
+}
+
+// newEvents returns those of events.k8s.io that are not among the known ones, in the form of the core API.
+func newEvents(ctx context.Context, p *analysis.Pass, namespace string, known []analysis.Item[object.Event]) (events []analysis.Item[object.Event]) {
+	t := p.Read.Type(schema.GroupKind{Group: "events.k8s.io", Kind: "Event"})
+	items, _, _ := analysis.ListAs[object.NewEvent](ctx, p.Read, analysis.Optional, source.Selection{Type: t, Namespace: namespace})
+	names := sets.New[string]()
+	for _, item := range known {
+		names.Insert(item.Name)
+	}
+	for _, item := range items {
+		if !names.Has(item.Name) {
+			events = append(events, analysis.Item[object.Event]{Object: item.Object, View: item.View.Core()})
+		}
+	}
+	return events
 }
 
 // Warnings returns the Warning Events of o, the latest first.

@@ -3,7 +3,6 @@ package status
 import (
 	"context"
 	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 
@@ -26,52 +25,42 @@ type Mention struct {
 	Type          *kinds.Type
 	Spelled, Name string
 	// NotFound is what the error says; otherwise it says that the object already exists.
-	NotFound bool
-	// Object is nil if Err is set, or if it is not clear which one is meant.
-	Object *object.Object
-	Err    error
-
+	NotFound  bool
 	namespace string
 }
 
-// Mentioned reads the object that an error names. namespace is that of the reconciled object.
-func Mentioned(ctx context.Context, p *analysis.Pass, message, namespace string) (m Mention) {
+// Mentioned returns the object that an error names. namespace is that of the reconciled object.
+func Mentioned(catalog *kinds.Catalog, message, namespace string) Mention {
 	words := namedObject.FindStringSubmatch(message)
 	if host := unresolved.FindStringSubmatch(message); words == nil && host != nil {
 		words, namespace = []string{"", "services", host[1], "not found"}, host[2]
 	} else if words == nil {
-		return m
+		return Mention{}
 	}
-	m = Mention{Spelled: words[1], Name: words[2], NotFound: words[3] == "not found", namespace: namespace}
-	t, err := p.Graph.Catalog.Parse(m.Spelled)
-	if err != nil {
-		return m
-	}
-	if m.Type = t; t.Namespaced && namespace == "" { // A cluster-scoped object may mean any namespace.
-		listing, err := p.Read.List(ctx, analysis.Optional, source.Selection{Type: t, Name: m.Name})
-		if m.Err = err; len(listing.Objects) == 1 {
-			m.Object = listing.Objects[0]
-		}
-		return m
-	}
-	m.Object, m.Err = p.Read.Get(ctx, analysis.Optional, source.Key{Type: t, Namespace: namespace, Name: m.Name}, object.Metadata)
-	return m
+	t, _ := catalog.Parse(words[1]) // The word may be no type.
+	return Mention{Type: t, Spelled: words[1], Name: words[2], NotFound: words[3] == "not found", namespace: namespace}
+}
+
+// Key names the object. It has no namespace if a cluster-scoped object mentions it, which may mean any.
+func (m Mention) Key() source.Key {
+	return source.Key{Type: m.Type, Namespace: m.namespace, Name: m.Name}
 }
 
 // Absent reports whether the object is known not to exist.
-func (m Mention) Absent() bool { return errors.Is(m.Err, source.ErrAbsent) }
+func (m Mention) Absent(ctx context.Context, p *analysis.Pass) bool {
+	if m.Type == nil || m.Type.Namespaced && m.namespace == "" {
+		return false
+	}
+	_, err := p.Read.Get(ctx, analysis.Optional, m.Key(), object.Metadata)
+	return errors.Is(err, source.ErrAbsent)
+}
 
 // String returns Kind/name.
 func (m Mention) String() string { return m.Type.Kind + "/" + text.Clip(m.Name) }
 
-// Existence says whether an object that was not found exists now, as sentences with no last full stop.
-func (m Mention) Existence(ctx context.Context, p *analysis.Pass) string {
-	switch {
-	case m.Object != nil:
-		return fmt.Sprintf("%s exists now. So the error is old, or the controller looks elsewhere, or its cache leaves that object out", m)
-	case !m.Absent():
-		return fmt.Sprintf("Whether %s exists could not be checked", m)
-	case !m.Type.Namespaced:
+// Absence says that the object does not exist, and where a namesake does.
+func (m Mention) Absence(ctx context.Context, p *analysis.Pass) string {
+	if !m.Type.Namespaced {
 		return m.String() + " does not exist"
 	}
 	said := m.String() + " does not exist in namespace " + m.namespace

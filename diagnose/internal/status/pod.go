@@ -10,55 +10,66 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/knowledge"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
-// PodTrouble says why a Pod does not run, as the rest of a sentence that starts with its name. It is
-// empty for one that runs or is still starting. Only containers that pass keep count.
-func PodTrouble(pod analysis.Item[object.Pod], keep func(container string) bool) string {
+// PodState is a sort of trouble. It is empty for a Pod that runs, or is still starting.
+type PodState string
+
+// The states.
+const (
+	Crashes       PodState = "crashes"
+	CannotStart   PodState = "cannot start"
+	Unschedulable PodState = "cannot be scheduled"
+	Failed        PodState = "has failed"
+)
+
+// PodTrouble says why a Pod does not run, as the rest of a sentence that starts with its name. Only containers that pass keep count.
+func PodTrouble(pod analysis.Item[object.Pod], keep func(container string) bool) (string, PodState) {
 	s := pod.View.Status
 	for _, c := range slices.Concat(s.InitContainers, s.Containers) {
 		waiting, ended := c.State.Waiting, cmp.Or(c.State.Terminated, c.Last.Terminated)
 		switch name := text.Clip(c.Name); {
 		case c.State.Running != nil || !keep(c.Name) && s.Phase == corev1.PodRunning:
 		case waiting != nil && waiting.Reason == "CrashLoopBackOff", c.State.Terminated != nil && ended.ExitCode != 0 && s.Phase != corev1.PodFailed:
-			return fmt.Sprintf("crashes. Container %s has restarted %s%s", name, text.Count(c.Restarts, "time"), Ending(ended))
+			return fmt.Sprintf("crashes in container %s, which has restarted %s%s", name, text.Count(c.Restarts, "time"), Ending(ended)), Crashes
 		case waiting != nil && waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing" && waiting.Reason != "":
-			return strings.TrimSuffix(fmt.Sprintf("cannot start container %s: %s, %s", name, text.Clip(waiting.Reason), text.Quote(waiting.Message)), ", “”")
+			return strings.TrimSuffix(fmt.Sprintf("cannot start container %s: %s, %s", name, text.Clip(waiting.Reason), text.Quote(waiting.Message)), ", “”"), CannotStart
 		}
 	}
 	for _, c := range pod.Conditions() {
 		if c.Type == string(corev1.PodScheduled) && c.Status == "False" {
-			return "cannot be scheduled: " + text.Quote(cmp.Or(c.Message, c.Reason))
+			return "cannot be scheduled: " + text.Quote(cmp.Or(c.Message, c.Reason)), Unschedulable
 		}
 	}
-	if s.Phase == corev1.PodFailed {
-		said := strings.TrimSuffix(strings.TrimSuffix("has failed: "+text.Clip(s.Reason)+", "+text.Quote(s.Message), ", “”"), ": ")
-		if i := slices.IndexFunc(s.Containers, func(c object.ContainerStatus) bool {
-			return c.State.Terminated != nil && c.State.Terminated.ExitCode != 0
-		}); i >= 0 {
-			said += ". Container " + text.Clip(s.Containers[i].Name) + strings.TrimPrefix(Ending(s.Containers[i].State.Terminated), ", and last")
-		}
-		return said
+	if s.Phase != corev1.PodFailed {
+		return "", ""
 	}
-	return ""
+	said := strings.TrimSuffix(strings.TrimSuffix("has failed: "+text.Clip(s.Reason)+", "+text.Quote(s.Message), ", “”"), ": ")
+	for _, c := range s.Containers {
+		if ended := c.State.Terminated; ended != nil && ended.ExitCode != 0 {
+			return said + ", and container " + text.Clip(c.Name) + strings.TrimPrefix(Ending(ended), ", and last"), Failed
+		}
+	}
+	return said, Failed
 }
 
-// helpers are well-known sidecars that keep no data.
-var helpers = []string{"istio-proxy", "linkerd-proxy", "kuma-sidecar", "daprd", "vault-agent", "cloud-sql-proxy", "cloudsql-proxy"}
-
-// Sidecar returns the name of a sidecar that runs although all other containers succeeded before a time, or "".
-func Sidecar(pod object.Pod, before time.Time) (name string) {
+// Sidecar returns the name of a sidecar that runs although all other containers have succeeded, and when they had. It may return "".
+func Sidecar(pod object.Pod) (name string, since time.Time) {
 	done := false
 	for _, c := range pod.Status.Containers {
-		if ended := c.State.Terminated; ended != nil && ended.ExitCode == 0 && !ended.FinishedAt.After(before) {
-			done = true
-		} else if name = text.Clip(c.Name); c.State.Running == nil || !slices.Contains(helpers, c.Name) {
-			return ""
+		if ended := c.State.Terminated; ended != nil && ended.ExitCode == 0 {
+			done, since = true, later(since, ended.FinishedAt.Time)
+		} else if name = text.Clip(c.Name); c.State.Running == nil || !knowledge.Sidecar.Match(c.Name) {
+			return "", since
 		}
 	}
-	return map[bool]string{true: name}[done]
+	if !done {
+		return "", since
+	}
+	return name, since
 }
 
 // Ending says how a container last ended, to follow other words.

@@ -7,11 +7,14 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logscan"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/status"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/source"
 )
 
 // TypeOf returns the type that a log's lines say they are about, or nil.
@@ -28,16 +31,49 @@ func TypeOf(p *analysis.Pass, subject logscan.Subject, hint string) *kinds.Type 
 
 type typesByName map[string]*kinds.Type
 
-// About returns what the log says of o. A line that names no kind may be about an object of another.
-func (log *Log) About(p *analysis.Pass, o *object.Object) (histories []*logscan.History) {
-	for _, h := range log.Named(o.Name) {
+// About returns what the log says of o. A line that gives no namespace counts only if no other object could be meant.
+func (log *Log) About(ctx context.Context, p *analysis.Pass, o *object.Object) (histories []*logscan.History) {
+	isOfKind := func(h *logscan.History) bool {
+		if h.Kind != "" {
+			return h.Kind == o.Type.Kind && cmp.Or(h.Group, o.Type.Group) == o.Type.Group
+		}
 		t := TypeOf(p, h.Subject, h.Hint)
-		ofKind := h.Kind == o.Type.Kind && cmp.Or(h.Group, o.Type.Group) == o.Type.Group || h.Kind == "" && (t == nil || t.Kind == o.Type.Kind)
-		if ofKind && (h.Namespace == o.Namespace || h.Namespace == "" && t != nil) {
+		return t == nil || t.Kind == o.Type.Kind
+	}
+	for _, h := range log.At(o.Namespace, o.Name) {
+		if isOfKind(h) {
+			histories = append(histories, h)
+		}
+	}
+	for _, h := range log.At("", o.Name) {
+		if o.Namespace != "" && isOfKind(h) && (h.Loose || TypeOf(p, h.Subject, h.Hint) != nil) && log.canOnlyMean(ctx, p, h, o) {
 			histories = append(histories, h)
 		}
 	}
 	return histories
+}
+
+// canOnlyMean reports whether o has no namesake in another namespace, or the error names something that only its own has.
+func (log *Log) canOnlyMean(ctx context.Context, p *analysis.Pass, h *logscan.History, o *object.Object) bool {
+	homesOf := func(o *object.Object) sets.Set[string] {
+		homes := sets.New[string]()
+		listing, _ := p.Read.List(ctx, analysis.Optional, source.Selection{Type: o.Type, Name: o.Name}) // The log may still show others.
+		for _, other := range listing.Objects {
+			homes.Insert(other.Namespace)
+		}
+		return homes.Delete(o.Namespace)
+	}
+	rivals := homesOf(o)
+	if rivals.Len() == 0 {
+		return !log.Elsewhere(o.Namespace, o.Name)
+	}
+	words := sets.New(nameWord.FindAllString(h.Failure.Text, -1)...).Delete(o.Name)
+	for n := range p.Graph.Loaded() {
+		if n.Namespace == o.Namespace && words.Has(n.Name) && !homesOf(n.Object).HasAny(rivals.UnsortedList()...) {
+			return true
+		}
+	}
+	return false
 }
 
 // Evidence is an error of one object, and where it was seen.
@@ -46,11 +82,13 @@ type Evidence struct {
 	// File and Line are set for a log that the caller gave.
 	File string
 	Line int
+	// InLog is whether the controller logged it.
+	InLog bool
 }
 
 // Cite returns the evidence for a line of the log.
 func (log *Log) Cite(line logscan.Line) Evidence {
-	e := Evidence{Complaint: status.Complaint{Text: line.Text, Where: log.Where, Count: line.Count}}
+	e := Evidence{Complaint: status.Complaint{Text: line.Text, Where: log.Where, Count: line.Count}, InLog: true}
 	if line.Dated() {
 		e.Time = line.Time
 	}
@@ -90,8 +128,8 @@ func (log *Log) Stands(h *logscan.History, s *status.Status, troubled bool) bool
 		return false
 	case s != nil && f.Dated() && f.Time.Unix() < max(s.Created, s.Deleted):
 		return false
-	case s != nil && f.Dated() && !repeats && f.Time.Before(s.Edited) && slices.ContainsFunc(log.Named(h.Name), func(same *logscan.History) bool {
-		return same.Namespace == h.Namespace && same.Kind == h.Kind && !same.Last.Before(s.Edited)
+	case s != nil && f.Dated() && !repeats && f.Time.Before(s.Edited) && slices.ContainsFunc(log.At(h.Namespace, h.Name), func(same *logscan.History) bool {
+		return same.Kind == h.Kind && !same.Last.Before(s.Edited)
 	}): // It has seen a later edit, and logged no error.
 		return false
 	case s != nil && f.Dated() && s.Written.After(f.Time) && (!troubled || !repeats):
@@ -112,7 +150,7 @@ func (log *Log) repeats(f logscan.Failure) bool {
 func Errors(ctx context.Context, p *analysis.Pass, s *status.Status, logs *Logs, troubled bool) (all []Evidence) {
 	cleared := false
 	for _, log := range logs.Current {
-		for _, h := range log.About(p, s.Object) {
+		for _, h := range log.About(ctx, p, s.Object) {
 			if log.Stands(h, s, troubled || log.Where == "" && !s.Ready && (!h.Failure.Soft || h.Failure.Count > 1)) {
 				all = append(all, log.CiteFailure(h.Failure)...)
 			} else {
@@ -134,7 +172,7 @@ func Errors(ctx context.Context, p *analysis.Pass, s *status.Status, logs *Logs,
 	events, _ := status.Warnings(ctx, p, s.Object)
 	for _, e := range events {
 		// Kubernetes holds back a repeated Event for up to five minutes.
-		if e.Stands(s) && !cleared && (troubled || !s.Ready && e.Count >= 3 && p.Present().Sub(e.Time) < 6*time.Minute) {
+		if e.Stands(s) && !cleared && (troubled || !s.Ready && e.Count >= 3 && p.Within(6*time.Minute, e.Time)) {
 			all = append(all, Evidence{Complaint: e.Complaint})
 			break
 		}

@@ -10,10 +10,14 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/internal/access"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/source"
 )
 
 // Candidate is a workload that may reconcile a kind.
@@ -40,6 +44,8 @@ type Found struct {
 	Unused []access.Subject
 	// Err says why there may be a better candidate.
 	Err error
+	// Inferred is whether only a role that nothing uses shows that there is none. Files seldom prove that they have every workload.
+	Inferred bool
 }
 
 // Missing reports whether nothing in the cluster could reconcile the kind.
@@ -128,6 +134,9 @@ func find(ctx context.Context, p *analysis.Pass, h hints) Found {
 				f.Candidates = named
 			}
 		}
+		if len(f.Candidates) == 0 && f.Err != nil && f.Unused != nil && !p.Read.Info().Live {
+			f.Err, f.Inferred = nil, true
+		}
 		for _, c := range f.Candidates {
 			c.readSettings(ctx, p)
 		}
@@ -163,11 +172,36 @@ func (f *Found) fromRoles(ctx context.Context, p *analysis.Pass, h hints, holder
 			}
 			used = true
 		}
-		if !used && err == nil && max(holder.Status, holder.Update) > access.Everything {
+		if !used && (err == nil || hasAllOf(ctx, p, namespace)) && max(holder.Status, holder.Update) > access.Everything {
 			f.Unused = append(f.Unused, holder.Subject)
 		}
 	}
 	return candidates
+}
+
+// hasAllOf reports whether files seem to have the workloads of a namespace: they have its Namespace, and some workload of another.
+func hasAllOf(ctx context.Context, p *analysis.Pass, namespace string) bool {
+	if p.Read.Info().Live {
+		return false
+	}
+	_, err := p.Read.Get(ctx, analysis.Optional, p.Read.Key(kinds.Namespace, "", namespace), object.Metadata)
+	others, _ := inNamespace(ctx, p, "")
+	return err == nil && len(others) > 0
+}
+
+// ControllerManager finds the Pods of kube-controller-manager. A managed cluster hides them.
+func ControllerManager(ctx context.Context, p *analysis.Pass) (f Found) {
+	pods, _, _ := analysis.ListAs[object.Pod](ctx, p.Read, analysis.Optional, source.Selection{
+		Type: p.Read.Type(kinds.Pod), Namespace: metav1.NamespaceSystem, Labels: labels.SelectorFromSet(labels.Set{"component": "kube-controller-manager"}),
+	})
+	// Only the leader's log says anything. Its identity starts with the name of its Node.
+	l, _ := analysis.GetAs[object.Lease](ctx, p.Read, analysis.Optional, p.Read.Key(kinds.Lease, metav1.NamespaceSystem, "kube-controller-manager"))
+	for _, pod := range pods {
+		if len(pods) == 1 || strings.HasPrefix(l.View.Spec.Holder, pod.View.Spec.NodeName+"_") {
+			f.Candidates = []*Candidate{{Workload: &Workload{Item: analysis.Item[object.Workload]{Object: pod.Object}}, Signs: []string{"it is kube-controller-manager"}}}
+		}
+	}
+	return f
 }
 
 // fromNames returns the workloads that look like operators. Their logs can confirm them.
@@ -196,6 +230,13 @@ func choose(ctx context.Context, p *analysis.Pass, h hints, all []*Candidate) []
 			most = 30
 		}
 		var first *Candidate
+		var likely []*Workload
+		for _, c := range all[:min(len(all), most)] {
+			if p.Read.Info().Live && c.score+3 >= all[0].score {
+				likely = append(likely, c.Workload)
+			}
+		}
+		ReadLogs(ctx, p, likely)
 		for _, c := range all[:min(len(all), most)] {
 			if first != nil && (!c.SameProgram(first.Workload) || c.score+10 < first.score) { // Only a second installation can match it.
 				continue

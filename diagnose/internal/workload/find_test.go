@@ -44,7 +44,7 @@ func TestWhoReconcilesAKind(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		p, _ := analysis.NewPass(g, analysis.Options{})
+		p, _ := analysis.NewPass(t.Context(), g, analysis.Options{})
 		found := Of(t.Context(), p, g.Targets[0].Object, "")
 		var names []string
 		for _, candidate := range found.Candidates {

@@ -25,8 +25,8 @@ type lease = analysis.Item[object.Lease]
 // does not say when it read each object.
 func expired(p *analysis.Pass, l lease) bool {
 	now := p.Now
-	if info := p.Read.Info(); !info.Live {
-		now = time.Unix(info.Latest, 0).Add(-10 * time.Minute)
+	if !p.Read.Info().Live {
+		now = now.Add(-analysis.DumpTakes)
 	}
 	spec := l.View.Spec
 	return !spec.Renewed.IsZero() && now.Sub(spec.Renewed) > time.Duration(spec.Seconds)*time.Second
@@ -38,7 +38,9 @@ func (w *Workload) lease(ctx context.Context, p *analysis.Pass, pods []Pod, name
 	for _, l := range leases {
 		name := w.named(l.View.Spec.Holder)
 		for _, pod := range pods {
-			if strings.HasPrefix(l.View.Spec.Holder+"_", pod.Name+"_") {
+			// An identity starts with the host name, which with hostNetwork is the node's.
+			holder, spec := l.View.Spec.Holder+"_", pod.View.Spec
+			if strings.HasPrefix(holder, pod.Name+"_") || spec.HostNetwork && strings.HasPrefix(holder, spec.NodeName+"_") {
 				name = pod.Name
 			}
 		}
@@ -72,6 +74,9 @@ func (w *Workload) checkLock(ctx context.Context, p *analysis.Pass, s *State, po
 		if l, s.LockErr = analysis.GetAs[object.Lease](ctx, p.Read, analysis.Optional, p.Read.Key(kinds.Lease, namespace, name)); s.LockErr != nil {
 			return
 		}
+		if l.View.Spec.Holder == "" { // It was released, and the next try takes it.
+			return
+		}
 		if holder = w.named(l.View.Spec.Holder); holder == "" {
 			s.Detail += ", not the leader"
 			s.Problem = fmt.Sprintf("%s waits for the Lease %s, which %s holds", w.Located(), lock, text.Quote(l.View.Spec.Holder))
@@ -80,9 +85,9 @@ func (w *Workload) checkLock(ctx context.Context, p *analysis.Pass, s *State, po
 		}
 	}
 	spec, at := l.View.Spec, slices.IndexFunc(pods, func(pod Pod) bool { return pod.Name == holder && isRunning(pod) })
-	leads := at >= 0 && !spec.Renewed.Before(started(pods[at]))
+	leads := at >= 0 && !spec.Renewed.Before(Started(pods[at]))
 	if leads && slices.ContainsFunc(pods[at].View.Status.Containers, func(c object.ContainerStatus) bool { return c.Restarts > 0 }) &&
-		spec.Renewed.Sub(started(pods[at])) < 2*time.Second { // A start time has no fraction, so only the log can tell.
+		spec.Renewed.Sub(Started(pods[at])) < 2*time.Second { // A start time has no fraction, so only the log can tell.
 		_, waiting := waits()
 		leads = !waiting
 	}

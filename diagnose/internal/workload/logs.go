@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"time"
@@ -18,10 +17,6 @@ import (
 )
 
 const (
-	// Of a longer log on a cluster, the start shows the watches, and the last lines what happens now.
-	firstBytes, lastLines = 2 << 20, 50_000
-	// mostLogs bounds the workloads whose logs one run reads.
-	mostLogs = 60
 	// mostSought bounds the objects whose names are looked for in the words of a log.
 	mostSought = 8
 )
@@ -40,12 +35,29 @@ type Logs struct {
 	Current, Previous []*Log
 	// Err says why one could not be read.
 	Err error
+	// Cut says that the middle of one was left out.
+	Cut error
 
 	bytes int64
 }
 
+type scanners map[struct{}]logscan.Scanner
+
+// newScanner returns one that looks for the objects of the graph.
 func newScanner(p *analysis.Pass) *logscan.Scanner {
-	s := &logscan.Scanner{Followed: map[string]bool{}, ClusterScoped: func(typ string) bool {
+	s := analysis.Memo[scanners](p, struct{}{}, func() logscan.Scanner { return scannerFor(p) })
+	for _, absent := range p.Graph.Absent {
+		trace := &logscan.Trace{Name: absent.Name, Kind: absent.Served.Kind}
+		if absent.Served.Namespaced {
+			trace.Namespace = p.Graph.Query.Namespace
+		}
+		s.Traces = append(s.Traces, trace)
+	}
+	return &s
+}
+
+func scannerFor(p *analysis.Pass) logscan.Scanner {
+	s := logscan.Scanner{Present: p.Now, Followed: map[string]bool{}, ClusterScoped: func(typ string) bool {
 		// A custom type that the files do not define may be cluster-scoped.
 		t, err := p.Graph.Catalog.Parse(typ)
 		return err == nil && !t.Namespaced || err != nil && !p.Graph.Catalog.Complete && strings.Count(typ, ".") > 1
@@ -57,9 +69,6 @@ func newScanner(p *analysis.Pass) *logscan.Scanner {
 		if (n.Type.Custom() || n.IsTarget() && n.Terminating()) && p.Graph.Query.Named() && len(s.Sought) < mostSought {
 			s.Sought = append(s.Sought, sought(p, n))
 		}
-	}
-	for _, absent := range p.Graph.Absent {
-		s.Traces = append(s.Traces, &logscan.Trace{Namespace: map[bool]string{true: p.Graph.Query.Namespace}[absent.Served.Namespaced], Name: absent.Name, Kind: absent.Served.Kind})
 	}
 	// A dependent's name often contains its owner's.
 	slices.SortStableFunc(s.Sought, func(a, b logscan.Sought) int { return len(b.Name) - len(a.Name) })
@@ -107,114 +116,37 @@ func Given(ctx context.Context, p *analysis.Pass) (*Log, error) {
 	return g.log, g.err
 }
 
-// Logs returns those that the caller gave, and otherwise those of the workload's Pods. w may be nil.
+// Logs returns those that the caller gave, and those of the workload's Pods. w may be nil.
 func (w *Workload) Logs(ctx context.Context, p *analysis.Pass) *Logs {
+	logs := &Logs{}
+	if w != nil {
+		logs = w.podLogs(ctx, p)
+	}
 	if log, _ := Given(ctx, p); log != nil { // The analyzer of logs returns the error.
-		return &Logs{Current: []*Log{log}}
+		return &Logs{Current: append([]*Log{log}, logs.Current...), Previous: logs.Previous}
 	}
-	if w == nil {
-		return &Logs{}
-	}
-	return w.podLogs(ctx, p)
-}
-
-// Reread returns the logs of the workload's Pods as they are now.
-func (w *Workload) Reread(ctx context.Context, p *analysis.Pass) *Logs {
-	delete(analysis.Cache[logsByWorkload](p), source.KeyOf(w.Object))
-	return w.podLogs(ctx, p)
-}
-
-type logsByWorkload map[source.Key]*Logs
-
-func (w *Workload) podLogs(ctx context.Context, p *analysis.Pass) *Logs {
-	return analysis.Memo[logsByWorkload](p, source.KeyOf(w.Object), func() *Logs {
-		pods, err := w.pods(ctx, p)
-		switch {
-		case p.NoPodLogs:
-			return &Logs{Err: errors.New("--no-pod-logs was given")}
-		case len(analysis.Cache[logsByWorkload](p)) >= mostLogs:
-			return &Logs{Err: fmt.Errorf("only the logs of %d workloads are read", mostLogs)}
-		}
-		_, leader, _ := w.lease(ctx, p, pods, w.Namespace)
-		if at := slices.IndexFunc(pods, func(pod Pod) bool { return pod.Name == leader && isRunning(pod) }); at >= 0 {
-			pods = pods[at : at+1]
-		}
-		logs := &Logs{Err: err}
-		for i, pod := range pods[:min(len(pods), 3)] {
-			for _, c := range pod.View.Status.Containers {
-				if !isOwn(c.Name) && len(pod.View.Status.Containers) > 1 || i > 0 && !isRunning(pod) {
-					continue
-				}
-				name := source.Log{Namespace: pod.Namespace, Pod: pod.Name, Container: c.Name}
-				if c.State.Waiting == nil {
-					logs.read(ctx, p, &logs.Current, name)
-				}
-				if c.Restarts == 0 && c.Last.Terminated == nil {
-					continue
-				}
-				// While a container waits, its current log is that of its last run too, and some dumps have only that.
-				read, earlier := len(logs.Previous), logs.Err
-				if logs.read(ctx, p, &logs.Previous, source.Log{Namespace: name.Namespace, Pod: name.Pod, Container: name.Container, Previous: true}); len(logs.Previous) == read && c.State.Waiting != nil {
-					logs.Err = earlier
-					logs.read(ctx, p, &logs.Previous, name)
-				}
-			}
-		}
-		return logs
-	})
-}
-
-type counter struct {
-	io.Reader
-	bytes int64
-}
-
-func (c *counter) Read(p []byte) (int, error) {
-	n, err := c.Reader.Read(p)
-	c.bytes += int64(n)
-	return n, err
-}
-
-func (logs *Logs) read(ctx context.Context, p *analysis.Pass, into *[]*Log, name source.Log) {
-	log := &Log{Where: "the log of Pod/" + name.Pod, Now: time.Now()}
-	if name.Previous {
-		log.Where = "the previous log of Pod/" + name.Pod
-	}
-	var in counter
-	scan := func(part source.LogPart) error {
-		defer func() { logs.bytes += in.bytes }()
-		return p.Read.Log(ctx, name, part, func(body io.Reader) error {
-			log.Scanner, in = newScanner(p), counter{Reader: body}
-			return log.Scan("", &in)
-		})
-	}
-	err := scan(source.LogPart{FirstBytes: firstBytes})
-	if err == nil && !p.Read.Info().Live {
-		log.Now = log.End.Time
-	} else if err == nil && in.bytes >= firstBytes {
-		start := log.Process
-		if err = scan(source.LogPart{LastLines: lastLines}); err == nil && log.End.Number >= lastLines {
-			log.Controllers, log.Scope, log.Lease = start.Controllers, start.Scope, cmp.Or(log.Lease, start.Lease)
-			p.Facts.Note("Of %s, the first %d MiB and the last %d lines (%d MiB) were read.", log.Where, firstBytes>>20, lastLines, in.bytes>>20)
-		}
-	}
-	if err == nil {
-		*into = append(*into, log)
-	} else if !name.Previous || len(logs.Current) == 0 { // A kubelet does not always keep the previous one.
-		logs.Err = cmp.Or(logs.Err, err)
-	}
+	return logs
 }
 
 // All returns the current logs, and then the previous ones.
 func (logs *Logs) All() []*Log { return slices.Concat(logs.Current, logs.Previous) }
 
-// Controller returns the start of t's controller in a current log, or nil.
+// Controller returns the start of t's controllers in a current log, or nil. Several may share a kind, and then their watches add up.
 func (logs *Logs) Controller(t *kinds.Type) *logscan.Controller {
 	for _, log := range logs.Current {
+		var all *logscan.Controller
 		for _, c := range log.Controllers {
-			if c.Kind == t.Kind && c.Group == t.Group || c.Kind == "" && strings.EqualFold(strings.TrimSuffix(c.Name, "-controller"), t.Kind) {
-				return c
+			switch isFor := c.Kind == t.Kind && c.Group == t.Group || c.Kind == "" && strings.EqualFold(strings.TrimSuffix(c.Name, "-controller"), t.Kind); {
+			case !isFor:
+			case all == nil:
+				all = new(*c)
+			default:
+				more := slices.DeleteFunc(slices.Clone(c.Watches), func(kind string) bool { return slices.Contains(all.Watches, kind) })
+				all.Watches, all.Opaque, all.Started = slices.Concat(all.Watches, more), all.Opaque || c.Opaque, all.Started && c.Started
 			}
+		}
+		if all != nil {
+			return all
 		}
 	}
 	return nil

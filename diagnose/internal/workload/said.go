@@ -2,6 +2,7 @@ package workload
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"regexp"
 	"slices"
@@ -17,9 +18,9 @@ import (
 // This file finds what a log says about an object that waits, where it has no error of that object.
 
 // about returns the histories of o in the current logs. logs may be nil.
-func (logs *Logs) about(p *analysis.Pass, o *object.Object) (all []*logscan.History) {
+func (logs *Logs) about(ctx context.Context, p *analysis.Pass, o *object.Object) (all []*logscan.History) {
 	for _, log := range cmp.Or(logs, &Logs{}).Current {
-		all = append(all, log.About(p, o)...)
+		all = append(all, log.About(ctx, p, o)...)
 	}
 	return all
 }
@@ -29,8 +30,8 @@ func isSince(line logscan.Line, since time.Time) bool {
 }
 
 // Repeated returns a message that the controller keeps logging about o, or "".
-func (logs *Logs) Repeated(p *analysis.Pass, o *object.Object, since time.Time) string {
-	for _, h := range logs.about(p, o) {
+func (logs *Logs) Repeated(ctx context.Context, p *analysis.Pass, o *object.Object, since time.Time) string {
+	for _, h := range logs.about(ctx, p, o) {
 		if said := cmp.Or(h.Repeats()...); isSince(said, since) {
 			return said.Text
 		} else if f := h.Failure; f.Soft && f.Count >= 3 && f.Retries < 2 && isSince(f.Line, since) {
@@ -40,29 +41,10 @@ func (logs *Logs) Repeated(p *analysis.Pass, o *object.Object, since time.Time) 
 	return ""
 }
 
-var (
-	waitWords     = regexp.MustCompile(`(?i)\bwait\w* (for|on|until) \D|not (yet )?(ready|available|complete|running)`)
-	intendedWaits = regexp.MustCompile(`(?i)next|schedul|event|interval|chang|trigger|approv|manual`)
-)
-
-// Awaited returns a message with which the controller still says that it waits for something, on behalf of o.
-func (logs *Logs) Awaited(p *analysis.Pass, o *object.Object) (e Evidence) {
-	for _, log := range logs.Current {
-		for _, h := range log.About(p, o) {
-			for _, said := range h.Repeats() {
-				if !h.Loose && waitWords.MatchString(said.Text) && !intendedWaits.MatchString(said.Text) && log.Now.Sub(said.Time) < 2*time.Minute && h.Last.Sub(said.Time) < time.Second {
-					return log.Cite(said)
-				}
-			}
-		}
-	}
-	return e
-}
-
 // LastError returns an error, logged as one, that is the controller's last word about an object. One that only has its name must follow its last edit at once.
-func (logs *Logs) LastError(p *analysis.Pass, s *status.Status) []Evidence {
+func (logs *Logs) LastError(ctx context.Context, p *analysis.Pass, s *status.Status) []Evidence {
 	for _, log := range logs.Current {
-		for _, h := range log.About(p, s.Object) {
+		for _, h := range log.About(ctx, p, s.Object) {
 			if f := h.Failure; f.Count > 0 && !f.Soft && !h.Last.After(f.Time) && (!h.Loose || f.Time.Sub(s.Edited).Abs() < time.Minute) && log.Stands(h, s, true) {
 				return log.CiteFailure(f)
 			}
@@ -72,9 +54,9 @@ func (logs *Logs) LastError(p *analysis.Pass, s *status.Status) []Evidence {
 }
 
 // Skipped returns the line with which the controller last chose not to reconcile o, if that is its last word.
-func (logs *Logs) Skipped(p *analysis.Pass, o *object.Object, since time.Time) (e Evidence) {
+func (logs *Logs) Skipped(ctx context.Context, p *analysis.Pass, o *object.Object, since time.Time) (e Evidence) {
 	for _, log := range logs.Current {
-		for _, h := range log.About(p, o) {
+		for _, h := range log.About(ctx, p, o) {
 			if isSince(h.Skipped, since) && !h.Loose {
 				return log.Cite(h.Skipped)
 			}
@@ -84,8 +66,8 @@ func (logs *Logs) Skipped(p *analysis.Pass, o *object.Object, since time.Time) (
 }
 
 // Mentions reports whether a line since a time is about o.
-func (logs *Logs) Mentions(p *analysis.Pass, o *object.Object, since time.Time) bool {
-	for _, h := range logs.about(p, o) {
+func (logs *Logs) Mentions(ctx context.Context, p *analysis.Pass, o *object.Object, since time.Time) bool {
+	for _, h := range logs.about(ctx, p, o) {
 		if !h.Last.Before(since) {
 			return true
 		}

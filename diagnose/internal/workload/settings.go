@@ -1,7 +1,6 @@
 package workload
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -41,22 +40,43 @@ var (
 	otherSelector   = regexp.MustCompile(`(?i)namespace|node|pod|secret|config-?map|service`)
 )
 
-// Deselects returns a setting that looks like a label selector for the objects to reconcile, and leaves o out. Otherwise it returns "".
-func (w *Workload) Deselects(o *object.Object) string {
-	own, err := o.Labels()
-	for _, container := range w.containers() {
-		settings := slices.Concat(container.Command, container.Args)
+// Settings returns the arguments of its containers, and their variables as NAME=VALUE. They may hold credentials.
+func (w *Workload) Settings() (settings []string) {
+	for _, container := range w.Containers() {
+		words := slices.Concat(container.Command, container.Args)
+		for i, word := range words {
+			if isBareFlag := strings.HasPrefix(word, "-") && !strings.Contains(word, "="); isBareFlag && i+1 < len(words) && !strings.HasPrefix(words[i+1], "-") {
+				word += "=" + words[i+1]
+			}
+			settings = append(settings, word)
+		}
 		for _, env := range container.Env {
 			settings = append(settings, env.Name+"="+env.Value)
 		}
-		for _, setting := range settings {
-			name, value, _ := strings.Cut(setting, "=")
-			if selector, invalid := labels.Parse(value); cmp.Or(err, invalid) == nil && selectorSetting.MatchString(name) && !otherSelector.MatchString(name) && !selector.Matches(labels.Set(own)) {
-				return text.Clip(setting)
+	}
+	return settings
+}
+
+// Deselects returns a setting that looks like a label selector for the objects to reconcile, and leaves o out. Otherwise it returns "".
+// key is the label that does not match, and forbids is whether o has that label.
+func (w *Workload) Deselects(o *object.Object) (setting, key string, forbids bool) {
+	own, err := o.Labels()
+	if err != nil {
+		return "", "", false
+	}
+	for _, setting := range w.Settings() {
+		name, value, _ := strings.Cut(setting, "=")
+		if !selectorSetting.MatchString(name) || otherSelector.MatchString(name) {
+			continue
+		}
+		terms, _ := labels.ParseToRequirements(value) // A value that is no selector has none.
+		for _, term := range terms {
+			if !term.Matches(labels.Set(own)) {
+				return text.Clip(setting), text.Clip(term.Key()), labels.Set(own).Has(term.Key())
 			}
 		}
 	}
-	return ""
+	return "", "", false
 }
 
 // WatchesAll reports whether no setting was seen that limits it to some namespaces.
@@ -67,7 +87,7 @@ func (w *Workload) limit(namespace string) string {
 	outside := func(list string) bool {
 		return namespaceList.MatchString(list) && !slices.Contains(strings.Split(strings.ReplaceAll(list, " ", ""), ","), namespace)
 	}
-	for _, container := range w.containers() {
+	for _, container := range w.Containers() {
 		for _, env := range container.Env {
 			if from := env.ValueFrom; from != nil && from.FieldRef != nil && from.FieldRef.FieldPath == "metadata.namespace" {
 				env.Value = w.Namespace

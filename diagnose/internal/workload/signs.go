@@ -83,7 +83,7 @@ func (c *Candidate) weighNames(h hints) (linked bool) {
 // names returns what the workload may be known by: its name, and those of its programs and images.
 func (w *Workload) names() []string {
 	names := []string{w.Name}
-	for _, c := range w.containers() {
+	for _, c := range w.Containers() {
 		image, _, _ := strings.Cut(path.Base(c.Image), ":")
 		names = append(names, c.Name, strings.TrimSuffix(image, "@sha256"), path.Base(cmp.Or(c.Command...)))
 	}
@@ -93,7 +93,7 @@ func (w *Workload) names() []string {
 // SameProgram reports whether two workloads are one, or run images of the same name.
 func (w *Workload) SameProgram(other *Workload) bool {
 	image := func(w *Workload) (name string) {
-		if containers := w.containers(); len(containers) > 0 {
+		if containers := w.Containers(); len(containers) > 0 {
 			name, _, _ = strings.Cut(path.Base(containers[0].Image), ":")
 		}
 		return strings.TrimSuffix(name, "@sha256")
@@ -110,7 +110,7 @@ func (w *Workload) IsCalled(name string) bool {
 var leaderFlag = regexp.MustCompile(`^--?(enable-)?leader-elect(ion)?(=true)?$`)
 
 func (w *Workload) electsLeader() bool {
-	return slices.ContainsFunc(w.containers(), func(c object.Container) bool {
+	return slices.ContainsFunc(w.Containers(), func(c object.Container) bool {
 		return slices.ContainsFunc(slices.Concat(c.Command, c.Args), leaderFlag.MatchString)
 	})
 }

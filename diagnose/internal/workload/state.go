@@ -27,6 +27,8 @@ type State struct {
 	Err, LockErr error
 	// Unelected is whether it asks for leader election, and holds no Lease.
 	Unelected bool
+	// Pods are its own, those that run first.
+	Pods []Pod
 }
 
 type states map[source.Key]*State
@@ -37,7 +39,7 @@ func (w *Workload) State(ctx context.Context, p *analysis.Pass) *State {
 		pods, err := w.pods(ctx, p)
 		running := len(slices.DeleteFunc(slices.Clone(pods), func(pod Pod) bool { return !isRunning(pod) }))
 		wanted := *cmp.Or(w.View.Spec.Replicas, new(max(len(pods), 1)))
-		s := &State{Err: err, Detail: fmt.Sprintf("%d/%d running", running, wanted)}
+		s := &State{Err: err, Pods: pods, Detail: fmt.Sprintf("%d/%d running", running, wanted)}
 		switch {
 		case wanted == 0 && running == 0:
 			s.Err, s.Detail, s.Problem = nil, "scaled to zero", w.Located()+" is scaled to zero"
@@ -55,7 +57,7 @@ func (w *Workload) State(ctx context.Context, p *analysis.Pass) *State {
 		default:
 			w.checkLock(ctx, p, s, pods)
 			for _, c := range pods[0].View.Status.Containers {
-				if c.Restarts > 0 && isOwn(c.Name) {
+				if c.Restarts > 0 && ownIn(pods[0])(c.Name) {
 					s.Detail += ", " + text.Count(c.Restarts, "restart")
 				}
 			}
@@ -83,7 +85,7 @@ func (w *Workload) whyNoPod(ctx context.Context, p *analysis.Pass) string {
 }
 
 func (w *Workload) explainPod(ctx context.Context, p *analysis.Pass, s *State, pod Pod) {
-	trouble := status.PodTrouble(pod, isOwn)
+	trouble, state := status.PodTrouble(pod, ownIn(pod))
 	if events, _ := status.Warnings(ctx, p, pod.Object); trouble == "" && len(events) > 0 {
 		trouble = "does not start: " + text.Quote(events[0].Text)
 	} else if trouble == "" && pod.Terminating() {
@@ -94,7 +96,7 @@ func (w *Workload) explainPod(ctx context.Context, p *analysis.Pass, s *State, p
 	if strings.Contains(trouble, "OOMKilled") {
 		s.Remedies = []analysis.Remedy{analysis.Advice("raise the limit", "Raise the memory limit of its container. A controller's cache grows with "+
 			"the number of objects of each type that it reads, in all the namespaces that it watches.")}
-	} else if strings.HasPrefix(trouble, "crashes") {
+	} else if state == status.Crashes {
 		w.addLastWords(ctx, p, s, pod)
 	}
 }
@@ -103,9 +105,7 @@ func (w *Workload) explainPod(ctx context.Context, p *analysis.Pass, s *State, p
 func (w *Workload) addLastWords(ctx context.Context, p *analysis.Pass, s *State, pod Pod) {
 	logs := w.Logs(ctx, p)
 	for _, log := range slices.Concat(logs.Previous, logs.Current) {
-		// An error long before the end is not why it ended.
-		last := cmp.Or(log.Panic.Text, map[bool]string{true: log.Error.Text}[log.End.Number-log.Error.Number < 60])
-		if last != "" {
+		if last := log.LastWords().Text; last != "" {
 			s.Problem = "it crashed with " + text.Quote(last) + ". " + s.Problem
 			s.Remedies = []analysis.Remedy{analysis.LookFurther("Fix that error. The rest of the log is here.", "logs", "pod/"+pod.Name, "-n", pod.Namespace, "--all-containers", "--previous")}
 			if o := log.Panicked; o.Name != "" && log.Panic.Text != "" {
@@ -121,7 +121,7 @@ func (w *Workload) addLastWords(ctx context.Context, p *analysis.Pass, s *State,
 // Finding returns controller-down for a state with a problem.
 func (c *Candidate) Finding(s *State, t *kinds.Type) analysis.Finding {
 	f := analysis.Finding{
-		Rule: analysis.ControllerDown, Place: analysis.At(c.Object), Key: fmt.Sprint(source.KeyOf(c.Object)), Message: s.Problem, Remedies: s.Remedies,
+		Rule: analysis.ControllerDown, Place: analysis.At(c.Object), Key: analysis.Key(analysis.ObjectOf(c.Object)), Message: s.Problem, Remedies: s.Remedies,
 		Summary: "the controller of " + t.Kind + " is not working", Controller: analysis.Does("reconciles nothing, and removes no finalizer"),
 	}
 	if c.Guess {

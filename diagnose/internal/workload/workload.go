@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/knowledge"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/status"
 	"github.com/kubectl-owners/kubectl-owners/internal/access"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
@@ -32,12 +33,19 @@ func (w *Workload) Account() access.Subject { return access.ServiceAccount(w.Nam
 // Located names it as kubectl would be told of it.
 func (w *Workload) Located() string { return w.String() + " in namespace " + w.Namespace }
 
-var sidecarName = regexp.MustCompile(`proxy|sidecar|^istio|^linkerd|^vault-agent|^fluent`)
+// ownIn returns a test for the containers of a Pod that are no sidecars. A Pod cannot have only those.
+func ownIn(pod Pod) func(container string) bool {
+	allSidecars := !slices.ContainsFunc(pod.View.Status.Containers, func(c object.ContainerStatus) bool { return !knowledge.Sidecar.Match(c.Name) })
+	return func(container string) bool { return allSidecars || !knowledge.Sidecar.Match(container) }
+}
 
-func isOwn(container string) bool { return !sidecarName.MatchString(container) }
-
-func (w *Workload) containers() []object.Container {
-	return slices.DeleteFunc(slices.Clone(w.View.Spec.Template.Spec.Containers), func(c object.Container) bool { return !isOwn(c.Name) })
+// Containers returns those that are no sidecars.
+func (w *Workload) Containers() []object.Container {
+	all := w.View.Spec.Template.Spec.Containers
+	if own := slices.DeleteFunc(slices.Clone(all), func(c object.Container) bool { return knowledge.Sidecar.Match(c.Name) }); len(own) > 0 {
+		return own
+	}
+	return all
 }
 
 type listed struct {
@@ -56,7 +64,9 @@ func inNamespace(ctx context.Context, p *analysis.Pass, namespace string) ([]*Wo
 			if err == nil && !whole {
 				err = &source.NotInFilesError{Type: t}
 			}
-			if l.err = cmp.Or(l.err, err); kind != "Deployment" && !p.Read.Info().Live && len(l.workloads) > 0 { // Dumps often leave these out.
+			if kind == "Deployment" || p.Read.Info().Live { // Dumps often leave the others out.
+				l.err = cmp.Or(l.err, err)
+			} else if len(l.workloads) > 0 {
 				l.err = nil
 			}
 			for _, item := range items {
@@ -110,13 +120,14 @@ func (w *Workload) named(identity string) string {
 }
 
 func isRunning(pod Pod) bool {
-	return pod.View.Status.Phase == corev1.PodRunning && !pod.Terminating() && status.PodTrouble(pod, isOwn) == ""
+	_, trouble := status.PodTrouble(pod, ownIn(pod))
+	return pod.View.Status.Phase == corev1.PodRunning && !pod.Terminating() && trouble == ""
 }
 
-// started returns when the last of a Pod's own containers started.
-func started(pod Pod) (at time.Time) {
+// Started returns when the last of a Pod's own containers started.
+func Started(pod Pod) (at time.Time) {
 	for _, c := range pod.View.Status.Containers {
-		if running := c.State.Running; running != nil && isOwn(c.Name) && running.StartedAt.After(at) {
+		if running := c.State.Running; running != nil && ownIn(pod)(c.Name) && running.StartedAt.After(at) {
 			at = running.StartedAt.Time
 		}
 	}

@@ -30,7 +30,7 @@ func TestPlanAfterARestore(t *testing.T) {
 		{"a cycle", []string{restored("a", "b"), restored("b", "a")}, "a after b: fix its reference to ConfigMap/b; b: remove its reference to ConfigMap/a"},
 		{
 			"the owner is being deleted", []string{st.Object("ConfigMap/a", `deletionTimestamp: "2999-01-01T00:00:00Z", finalizers: [example.com/keep]`), restored("b", "a")},
-			"b: remove its reference to ConfigMap/a",
+			"a: a person must check the controller; b: remove its reference to ConfigMap/a",
 		},
 	} {
 		ctx := t.Context()

@@ -52,7 +52,7 @@ func applyBaseline(r *diagnose.Report, saved []diagnose.Finding) {
 		left[key] = append(left[key], f.Severity)
 	}
 	counts := &diagnose.Baseline{Gone: len(saved)}
-	r.Findings = slices.DeleteFunc(r.Findings, func(f diagnose.Finding) bool {
+	r.Omit(func(f diagnose.Finding) bool {
 		for _, key := range []string{f.ID, subject(f)} {
 			if len(left[key]) == 0 {
 				continue

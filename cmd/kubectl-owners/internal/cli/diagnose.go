@@ -16,6 +16,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/cmd/kubectl-owners/internal/render"
 	"github.com/kubectl-owners/kubectl-owners/diagnose"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
 )
 
 type diagnoseFlags struct {
@@ -45,8 +46,8 @@ For a custom resource, it reads the status and the Events, finds the controller,
 checks that it runs and has its permissions, and reads its Pods' logs. It also
 reports each broken owner reference, and what blocks a deletion.
 
-With no target, every object in the namespace is checked. With --logs or
---audit-log and no target, only what the log points to is checked.`,
+With no target, every object in the namespace is checked. With --logs alone, or
+with --audit-log and no target, only what the log points to is checked.`,
 		Example: `  # One object, with its controller, its owners and its dependents
   kubectl owners diagnose database/orders -n shop
 
@@ -131,7 +132,11 @@ func (f *diagnoseFlags) diagnose(ctx context.Context, a *app, args []string) (*d
 	if f.auditLogs != nil {
 		opts.AuditLogs = dump.Logs(f.auditLogs, a.In)
 	}
-	in, err := f.input.open(ctx, a, f.controller.depth())
+	depth := f.controller.depth()
+	if depth != object.Full && (graph.Query{Targets: targets}).Named() {
+		depth, f.input.near = object.Full, *a.config.Namespace
+	}
+	in, err := f.input.open(ctx, a, depth)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -143,16 +148,13 @@ func (f *diagnoseFlags) diagnose(ctx context.Context, a *app, args []string) (*d
 	}
 	q := in.query
 	q.Symptoms, q.AllowAbsent, q.AllowUnknown = true, true, f.input.local && f.auditLogs != nil
-	q.Targets, q.Selector, q.Direction, q.NoSweep = targets, selector, direction(f.direction), q.NoSweep || (f.logs != nil || f.auditLogs != nil) && !f.controller.describesInside()
+	q.Targets, q.Selector, q.Direction = targets, selector, direction(f.direction)
+	q.NoSweep = q.NoSweep || f.readsOnlyLogs(a)
 	if len(targets) == 0 && selector == nil {
 		q.Objects = in.manifests
 		logsOnly := q.NoSweep && len(q.Objects) == 0 && f.logs != nil
 		a.unusedIf(len(q.Objects) == 0, f.input.flags, "there is no target", "direction")
-		a.unusedIf(logsOnly, f.input.flags, "only what the log points to is checked. Leave out --logs to check the objects",
-			"all-namespaces", "resources", "api-groups")
-		if logsOnly && len(f.input.files) > 0 {
-			a.notes = append(a.notes, "Of the files, only what the log points to was checked. Leave out --logs to check every object.")
-		}
+		a.unusedIf(logsOnly, f.input.flags, "only what the log points to is checked. Add -n or -A to check the objects", "resources", "api-groups")
 	}
 	g, err := in.load(ctx, q)
 	if err != nil {
@@ -165,6 +167,19 @@ func (f *diagnoseFlags) diagnose(ctx context.Context, a *app, args []string) (*d
 	report, err := diagnose.Run(ctx, public(g), opts)
 	scanning.stop()
 	return report, in, err
+}
+
+// readsOnlyLogs reports whether logs were given, and nothing that asks for a sweep too. With an audit log, -n and -A choose its events.
+func (f *diagnoseFlags) readsOnlyLogs(a *app) bool {
+	switch {
+	case f.controller.describesInside():
+		return false
+	case f.auditLogs != nil:
+		return true
+	case f.input.local:
+		return f.logs != nil && len(f.input.files) == 0
+	}
+	return f.logs != nil && *a.config.Namespace == "" && !f.input.allNamespaces
 }
 
 func (f *diagnoseFlags) check() error {

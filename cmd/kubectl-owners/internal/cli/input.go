@@ -32,6 +32,8 @@ type inputFlags struct {
 	filter         kinds.Filter
 	// home is the namespace of --local manifests that name none, if -n gives none either.
 	home string
+	// near, if set, is the one namespace whose objects are read whole.
+	near string
 
 	flags *pflag.FlagSet
 }
@@ -80,7 +82,7 @@ func (f *inputFlags) open(ctx context.Context, a *app, depth object.Depth) (*inp
 	a.unusedIf(len(f.files) == 0, f.flags, "there is no -f", "recursive")
 	a.unusedIf(f.local, f.flags, "--local contacts no cluster", "chunk-size", "request-timeout")
 	reading := a.startProgress("reading files", spinnerFor(f.files...))
-	files, err := dump.Read(f.files, dump.Options{Recursive: f.recursive, Stdin: a.In, Depth: depth})
+	files, err := dump.Read(f.files, dump.Options{Recursive: f.recursive, Stdin: a.In, Depth: depth, Near: f.near})
 	reading.stop()
 	if err != nil {
 		return nil, err

@@ -22,6 +22,8 @@ type Options struct {
 	Recursive bool
 	Stdin     io.Reader
 	Depth     object.Depth
+	// Near is that of [object.Decoder].
+	Near string
 }
 
 type reader struct {
@@ -35,7 +37,7 @@ type reader struct {
 // Read reads each path: a file, a folder, an archive, or "-". A named file that cannot be read whole
 // is an error; a broken one inside a folder or an archive becomes a gap.
 func Read(paths []string, opts Options) (source.Dump, error) {
-	r := &reader{decoder: object.Decoder{Depth: opts.Depth}, dump: source.Dump{
+	r := &reader{decoder: object.Decoder{Depth: opts.Depth, Near: opts.Near}, dump: source.Dump{
 		Covered: map[source.Scope]bool{}, Logs: map[source.Log]func(func(io.Reader) error) error{},
 	}}
 	for _, name := range paths {

@@ -2,9 +2,7 @@ package render
 
 import (
 	"cmp"
-	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose"
@@ -63,39 +61,4 @@ func Controllers(w io.Writer, clean Report, style Style) error {
 	p.findings(groups)
 	p.unchecked(r.Unchecked)
 	return p.flush()
-}
-
-// statuses prints what the named objects say, and the controllers that were looked for.
-func (p *page) statuses(r *diagnose.Report) {
-	if len(r.Targets) == 0 || len(r.Statuses)+len(r.Controllers) == 0 {
-		return
-	}
-	p.section()
-	for _, s := range r.Statuses {
-		p.wrap(nil, bold(s.Object.String()+":"), plain(s.Summary))
-	}
-	label := func(word string) []span { return []span{faint(fmt.Sprintf("%-12s", word))} }
-	for i, c := range r.Controllers {
-		var of string
-		if slices.ContainsFunc(r.Controllers[:i], func(shown diagnose.ControllerStatus) bool {
-			return shown.Workload == c.Workload && c.Workload.Name != ""
-		}) {
-			continue
-		}
-		if slices.ContainsFunc(r.Controllers, func(other diagnose.ControllerStatus) bool {
-			return other.For != c.For && (other.Workload != c.Workload || c.Workload.Name == "")
-		}) ||
-			len(r.Controllers) == 1 && r.Targets[0].Kind != c.For.Kind {
-			of = "(for " + c.For.Kind + ")"
-		}
-		if i > 0 && r.Controllers[i-1].For == c.For {
-			of = "(equally likely)"
-		}
-		if c.Workload.Name == "" {
-			p.wrap(label("Controller:"), yellow(map[string]string{"missing": "none was found", "unknown": "could not be looked for"}[c.State]), plain(of))
-			continue
-		}
-		p.wrap(label("Controller:"), plain(locate(c.Workload)+","), stateSpan(c), plain(of))
-		p.wrap(label("Signs:"), faint(c.Basis))
-	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
-// Diagnosis prints the verdict, the graph of named objects, the findings, and what was not checked.
+// Diagnosis prints the verdict, the findings, and what was not checked. For named objects, the stages, the timeline and the graph follow.
 func Diagnosis(fixes Offer) Printer {
 	return func(w io.Writer, clean Report, style Style) error {
 		p := newPage(w, style)
@@ -23,39 +23,34 @@ func Diagnosis(fixes Offer) Printer {
 }
 
 func (p *page) diagnosis(r *diagnose.Report) {
-	var looked []string
-	if r.Checked.Objects > 0 || r.Checked.Logs+r.Checked.AuditEvents == 0 {
-		looked = []string{text.Count(r.Checked.Objects, "object"), text.Count(r.Checked.References, "owner reference")}
-	}
-	if r.Checked.Logs > 0 {
-		looked = append(looked, text.Count(r.Checked.Logs, "log"))
-	}
-	if r.Checked.AuditEvents > 0 {
-		looked = append(looked, text.Count(r.Checked.AuditEvents, "audit event"))
-	}
 	groups := p.fold(r.Findings)
-	switch quiet := len(r.Findings)+len(r.Unchecked) == 0; {
-	case quiet && r.Checked == diagnose.Checked{}:
-		p.wrap(nil, yellow("No objects were found to check."))
-	case len(r.Findings) == 0 && r.Checked.Objects == 0 && r.Checked.AuditEvents > 0 && !quiet:
-		p.wrap(nil, yellow("No cause was found in "+looked[0]+", but they do not show everything."))
-	case len(r.Findings) == 0 && r.Checked == diagnose.Checked{}:
-		p.wrap(nil, yellow("No object was checked, and not everything could be read."))
-	case quiet && r.Checked.Objects == 0:
-		p.wrap(nil, plain("No known error of ownership or reconciliation was found in "+looked[0]+"."))
+	switch {
+	case r.Verdict.ID != "":
+		p.verdict(r, groups, "in "+r.Checked.String())
+	case len(r.Unchecked) > 0 || r.Checked == diagnose.Checked{}:
+		p.wrap(nil, yellow(r.Verdict.Text))
+	case len(r.Targets)+len(r.Notes) > 0 || r.Checked.Objects == 0:
+		p.wrap(nil, bold(r.Verdict.Text))
 	default:
-		p.verdict(r, groups, "in "+text.List(looked, len(looked)))
+		p.wrap(nil, green(r.Verdict.Text))
 	}
-	p.notes(r.Notes)
-	p.statuses(r)
+	if r.Verdict.ID == "" { // They are then the best lead.
+		p.notes(r.Notes)
+	}
+	p.findings(groups)
+	if r.Verdict.ID != "" && r.Notes != nil {
+		p.section()
+		p.notes(r.Notes)
+	}
+	p.stages(r, groups)
+	p.unchecked(r.Unchecked)
+	p.timeline(r)
 	if len(r.Targets) > 0 && len(r.References) > 0 {
 		p.graph(r.Targets, r.References)
 	}
-	p.findings(groups)
-	p.unchecked(r.Unchecked)
 }
 
-// verdict names the worst cause, or says what a clean result covers.
+// verdict prints the root cause, or says what a clean result covers.
 func (p *page) verdict(r *diagnose.Report, groups []group, looked string) {
 	counts := map[diagnose.Severity]int{}
 	for _, f := range r.Findings {
@@ -68,14 +63,13 @@ func (p *page) verdict(r *diagnose.Report, groups []group, looked string) {
 		}
 	}
 	switch {
-	case parts != nil:
-		worst := groups[0][0]
-		p.wrap(nil, severitySpan(worst.Severity, text.Sentence(worst.Summary+": "+firstSentence(worst.Message))))
-		if counts[diagnose.Error]+counts[diagnose.Warning] > 1 {
+	case r.Verdict.ID != "" && parts != nil:
+		p.wrap(nil, severitySpan(groups[0][0].Severity, r.Verdict.Text))
+		if counts[diagnose.Error]+counts[diagnose.Warning] > 1 && len(r.Targets) == 0 {
 			p.wrap(nil, plain("Found "+strings.Join(parts, " and ")+" "+looked+"."))
 		}
-	case len(groups) > 0 && groups[0][0].Basis != "resolved" && groups[0][0].Rule != "no-owner":
-		p.wrap(nil, yellow(text.Sentence(groups[0][0].Summary+": "+firstSentence(groups[0][0].Message))))
+	case r.Verdict.ID != "":
+		p.wrap(nil, yellow(r.Verdict.Text))
 		if groups[0][0].Rule != "object-deleted" {
 			p.wrap(nil, plain("That is not yet an error, because it is younger than --stuck-after."))
 		}
@@ -86,33 +80,6 @@ func (p *page) verdict(r *diagnose.Report, groups []group, looked string) {
 	default:
 		p.wrap(nil, green("No problems found "+looked+"."))
 	}
-}
-
-// firstSentence does not end inside quotes, where the words are not ours.
-func firstSentence(message string) string {
-	const most = 240
-	straight, curly := false, false
-	for i, c := range message {
-		switch {
-		case c == '“' || c == '”':
-			curly = c == '“'
-		case c == '"' && !curly:
-			straight = !straight
-		case !straight && !curly && strings.HasPrefix(message[i:], ". "):
-			return clipMiddle(message[:i], most)
-		}
-	}
-	return clipMiddle(message, most)
-}
-
-// clipMiddle leaves out whole words, and keeps the end, where a wrapped error has its cause.
-func clipMiddle(sentence string, most int) string {
-	if len(sentence) <= most {
-		return sentence
-	}
-	head, tail := sentence[:most/2], sentence[len(sentence)-most/2:]
-	head, tail = head[:strings.LastIndexByte(head, ' ')+1], tail[max(strings.IndexByte(tail, ' '), 0):]
-	return strings.ToValidUTF8(head+"…"+tail, "")
 }
 
 func severitySpan(s diagnose.Severity, words string) span {

@@ -18,11 +18,11 @@ const shownPerCause = 3
 // group is findings of one cause.
 type group []diagnose.Finding
 
-// fold groups findings by cause, worst first: by severity, and then in the order of the rules.
+// fold groups findings by cause, in rank.
 func (p *page) fold(findings []diagnose.Finding) []group {
 	var groups []group
 	byCause := map[string]int{}
-	for _, f := range findings {
+	for _, f := range slices.SortedStableFunc(slices.Values(findings), func(a, b diagnose.Finding) int { return a.Rank - b.Rank }) {
 		key := string(f.Severity) + f.Cause
 		if i, ok := byCause[key]; ok && !p.Wide {
 			groups[i] = append(groups[i], f)
@@ -30,14 +30,18 @@ func (p *page) fold(findings []diagnose.Finding) []group {
 			byCause[key], groups = len(groups), append(groups, group{f})
 		}
 	}
-	rank := map[string]int{string(diagnose.Error): 0, string(diagnose.Warning): 1, string(diagnose.Info): 2}
-	for i, rule := range diagnose.Rules() {
-		rank[rule.ID] = i
-	}
-	slices.SortStableFunc(groups, func(a, b group) int {
-		return cmp.Or(rank[string(a[0].Severity)]-rank[string(b[0].Severity)], rank[a[0].Rule]-rank[b[0].Rule])
-	})
 	return groups
+}
+
+// numbersOf returns the number that each finding is printed under, by its ID.
+func numbersOf(groups []group) map[string]int {
+	numbers := map[string]int{}
+	for i, g := range groups {
+		for _, f := range g {
+			numbers[f.ID] = i + 1
+		}
+	}
+	return numbers
 }
 
 // findings prints a table with one line a group, and then each group with its fixes.
@@ -47,9 +51,14 @@ func (p *page) findings(groups []group) {
 	}
 	p.section()
 	p.table(p.overview(groups))
+	numbers := numbersOf(groups)
 	for i, g := range groups {
 		p.section()
-		p.details(i+1, g)
+		if cause := numbers[g[0].Follows]; cause > 0 && cause != i+1 && !p.Wide && g[0].Rule != "deletion-blocked" {
+			p.wrap([]span{bold(fmt.Sprintf("%d. ", i+1))}, bold(text.Sentence(g[0].Summary)), plain(text.Sentence(g[0].Message)), faint(fmt.Sprintf("That follows from %d.", cause)))
+		} else {
+			p.details(i+1, g)
+		}
 	}
 }
 
@@ -104,11 +113,16 @@ func fixCell(f diagnose.Finding, withTitle bool) cell {
 	switch {
 	case len(f.Remedies) == 0:
 		return cell{faint("-")}
+	case isOnlyAdvice(f.Remedies[0]):
+		return cell{plain(map[bool]string{true: f.Remedies[0].Title, false: "-"}[withTitle])}
 	case withTitle:
 		return cell{plain(f.Remedies[0].Title + " "), riskSpan(f.Remedies[0].Risk, "(%s)")}
 	}
 	return cell{riskSpan(f.Remedies[0].Risk, "%s")}
 }
+
+// isOnlyAdvice reports whether a remedy runs nothing, and warns of nothing.
+func isOnlyAdvice(r diagnose.Remedy) bool { return r.Command == "" && r.Risk == diagnose.Safe }
 
 func riskSpan(risk diagnose.Risk, format string) span {
 	if risk == diagnose.Safe {
@@ -183,14 +197,24 @@ func (p *page) details(number int, g group) {
 	f, heading := g[0], fmt.Sprintf("%d. ", number)
 	label := func(word string) []span { return []span{faint(fmt.Sprintf("%*s%-9s", len(heading), "", word))} }
 	p.wrap([]span{bold(heading)}, bold(text.Sentence(f.Summary)))
-	for _, d := range [][2]string{{"Object:", g.objects()}, {"Seen in:", seenIn(f)}, {"Cause:", text.Sentence(f.Message)}, {"Effect:", p.effects(f)}} {
+	for _, d := range [][2]string{{"Object:", g.objects()}, {"Seen in:", seenIn(f)}, {"Cause:", text.Sentence(f.Message)}} {
 		if d[1] != "" {
 			p.wrap(label(d[0]), plain(d[1]))
 		}
 	}
+	for i, fact := range f.Because {
+		p.wrap(label([...]string{"Because:", ""}[min(i, 1)]), plain(fact))
+	}
+	if effects := p.effects(f); effects != "" {
+		p.wrap(label("Effect:"), plain(effects))
+	}
 	indent := plain(strings.Repeat(" ", cell(label("")).width()+2))
 	for i, remedy := range f.Remedies {
-		p.wrap(label([...]string{"Fix:", "Or:"}[min(i, 1)]), riskSpan(remedy.Risk, "(%s)"), plain(remedy.Summary))
+		risk := riskSpan(remedy.Risk, "(%s)")
+		if isOnlyAdvice(remedy) {
+			risk = plain("")
+		}
+		p.wrap(label([...]string{"Fix:", "Or:"}[min(i, 1)]), risk, plain(remedy.Summary))
 		commands := p.commands(g, i)
 		for _, command := range commands[:min(len(commands), shownPerCause)] {
 			p.verbatim(indent, cyan(command))

@@ -2,13 +2,19 @@ package render
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose"
+	"github.com/kubectl-owners/kubectl-owners/internal/text"
 	"github.com/kubectl-owners/kubectl-owners/ownergraph"
 )
 
-// healthyRun is how many sound, like siblings are drawn before the rest are counted.
-const healthyRun = 10
+const (
+	// healthyRun is how many sound, like siblings are drawn before the rest are counted.
+	healthyRun = 10
+	// screen is how many references of a graph are drawn, besides the broken ones and what leads to those.
+	screen = 20
+)
 
 // stateWords returns a reference's mark in a drawing, and its state for people.
 func stateWords(s ownergraph.State) (mark, words span) {
@@ -28,6 +34,10 @@ func stateWords(s ownergraph.State) (mark, words span) {
 
 // graph draws the references, each with its state and its request.
 func (p *page) graph(targets []diagnose.Object, references []diagnose.Reference) {
+	left := 0
+	if !p.Wide && rowsFor(references) > screen {
+		references, left = nearest(targets, references)
+	}
 	var objects []diagnose.Object
 	index, namespaces := map[diagnose.Object]int{}, map[string]bool{}
 	indexOf := func(o diagnose.Object) int {
@@ -90,7 +100,57 @@ func (p *page) graph(targets []diagnose.Object, references []diagnose.Reference)
 	}
 	p.section()
 	p.table(rows)
+	if left > 0 {
+		p.wrap(nil, faint(text.Count(left, "sound reference")+" more: -o wide draws them all."))
+	}
 	p.wrap(nil, faint("A request is sent only if the owner's controller watches that type."))
+}
+
+// rowsFor estimates the rows of a graph, in which a long run of like siblings is counted.
+func rowsFor(references []diagnose.Reference) (rows int) {
+	type siblings struct {
+		owner diagnose.Object
+		kind  string
+	}
+	runs := map[siblings]int{}
+	for _, r := range references {
+		if runs[siblings{r.Owner, r.Dependent.Kind}]++; runs[siblings{r.Owner, r.Dependent.Kind}] <= healthyRun+1 {
+			rows++
+		}
+	}
+	return rows
+}
+
+// nearest keeps the broken references, all that is above those and above the targets, and a screen of those nearest below.
+func nearest(targets []diagnose.Object, references []diagnose.Reference) (kept []diagnose.Reference, left int) {
+	above, below := map[diagnose.Object][]int{}, map[diagnose.Object][]int{}
+	keep, rising := map[int]bool{}, slices.Clone(targets)
+	for i, r := range references {
+		above[r.Dependent], below[r.Owner] = append(above[r.Dependent], i), append(below[r.Owner], i)
+		if r.State != ownergraph.Found {
+			rising = append(rising, r.Dependent)
+		}
+	}
+	for ; len(rising) > 0; rising = rising[1:] {
+		for _, i := range above[rising[0]] {
+			if !keep[i] {
+				keep[i], rising = true, append(rising, references[i].Owner)
+			}
+		}
+	}
+	for falling, seen := slices.Clone(targets), map[int]bool{}; len(falling) > 0; falling = falling[1:] {
+		for _, i := range below[falling[0]] {
+			if !seen[i] && len(seen) < screen {
+				keep[i], seen[i], falling = true, true, append(falling, references[i].Dependent)
+			}
+		}
+	}
+	for i, r := range references {
+		if keep[i] {
+			kept = append(kept, r)
+		}
+	}
+	return kept, len(references) - len(kept)
 }
 
 func requestCell(r diagnose.Reference) cell {

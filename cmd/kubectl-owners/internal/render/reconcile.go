@@ -28,7 +28,7 @@ func Reconcile(event string) Printer {
 		}
 		groups := p.fold(r.Findings)
 		if len(groups) > 0 && groups[0][0].Rule == "request-not-sent" { // The line above is its summary.
-			p.wrap(nil, yellow(text.Sentence(firstSentence(groups[0][0].Message))))
+			p.wrap(nil, yellow(text.Sentence(text.FirstSentence(groups[0][0].Message))))
 		} else if len(groups) > 0 {
 			p.verdict(r, groups, "for this event")
 		}

@@ -100,6 +100,7 @@ func SARIF(w io.Writer, clean Report, version string) error {
 
 func sarifOf(f diagnose.Finding) sarifResult {
 	lines := []string{text.Sentence(f.Summary + ": " + f.Message)}
+	lines = append(lines, f.Because...)
 	if f.SeenIn != "" {
 		lines = append(lines, "Seen in: "+f.SeenIn)
 	}

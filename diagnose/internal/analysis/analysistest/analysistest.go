@@ -43,7 +43,7 @@ func Run(t *testing.T, analyzer *analysis.Analyzer, cases []Case) {
 			if c.Log != "" {
 				c.Options.Logs = maps.All(map[string]io.Reader{"log": strings.NewReader(c.Log)})
 			}
-			pass, results := analysis.NewPass(g, c.Options)
+			pass, results := analysis.NewPass(t.Context(), g, c.Options)
 			if err := pass.Run(t.Context(), analyzer); err != nil {
 				t.Fatal(err)
 			}

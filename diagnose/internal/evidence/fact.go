@@ -1,0 +1,60 @@
+package evidence
+
+import (
+	"time"
+
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
+	"github.com/kubectl-owners/kubectl-owners/internal/redact"
+)
+
+// Kind is what sort of thing a fact says.
+type Kind uint8
+
+// The kinds. The comments name the fields that each uses, besides the object and the times.
+const (
+	Error      Kind = iota // Quote: an error that stands, from a log, a status or an Event
+	Wait                   // Quote: a status that says only that it is not ready
+	Event                  // Quote, Actor, Field (its reason): an Event, whether or not it stands
+	Line                   // Quote: a line of a log
+	Creation               // nothing more
+	Deletion               // nothing more: its deletion began
+	Write                  // Actor, Field: a field manager's last change
+	Start                  // nothing more: a Pod's containers started
+	Restart                // Is: how the last run of a container ended
+	Revision               // Field, Was, Is: a change of a template. First is when the revision before it began
+	Outage                 // Checked: a part of the control plane that it waits for
+	Denial                 // Checked: a permission that the controller lacks
+	Blockage               // Checked: a deletion that it waits for
+	Recreation             // Count: how many objects have had its name
+	Pruning                // Actor: the Argo CD Application that deleted it
+	Scaling                // Actor, Is: an autoscaler's last decision
+)
+
+// Fact is one observation. Its repeats are one fact.
+type Fact struct {
+	Kind Kind
+	// About is the object that it is about.
+	About analysis.Object
+	// First and Last are zero if they are not known.
+	First, Last time.Time
+	Count       int
+	// Actor is a field manager, a user or a workload.
+	Actor          string
+	Field, Was, Is string
+	Quote          redact.Text
+	From           Origin
+	// Warns is whether an Event is a Warning. Undoes is whether a revision is an earlier one again.
+	Warns, Undoes bool
+	// Checked is what came of holding a known message, or a need, against the cluster.
+	Checked []analysis.Finding
+}
+
+// Origin is where a fact was read.
+type Origin struct {
+	// Where names a condition, an Event or a Pod's log. File and Line are set instead for a log that the caller gave.
+	Where string
+	File  string
+	Line  int
+	// InLog is whether the controller logged it.
+	InLog bool
+}

@@ -1,0 +1,126 @@
+package gather
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/evidence"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/status"
+	"github.com/kubectl-owners/kubectl-owners/internal/graph"
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/redact"
+	"github.com/kubectl-owners/kubectl-owners/internal/source"
+)
+
+// This file reads what Events, and the objects that act on a subject, say of it.
+
+func (g *gatherer) readEvents(ctx context.Context, s *evidence.Subject) {
+	const most = 10
+	if s.Unread || !hasHealth(s.Type) && s.Role != evidence.Named {
+		return
+	}
+	warnings, _ := status.Warnings(ctx, g.Pass, s.Object) // noteGaps says if they matter.
+	for _, e := range warnings[:min(len(warnings), most)] {
+		f := eventFact(s, e)
+		f.Warns = true
+		if !s.Type.Custom() && g.Within(time.Hour, e.Time) && !s.Ready {
+			f.Checked = g.check(ctx, s, e.Text)
+		}
+		s.Facts = append(s.Facts, f)
+	}
+	if g.needsNormalEvents(s) {
+		normals := status.Normals(ctx, g.Pass, s.Object)
+		for _, e := range normals[:min(len(normals), most)] {
+			s.Facts = append(s.Facts, eventFact(s, e))
+		}
+	}
+	if g.Graph.Query.Named() {
+		g.readRecreations(ctx, s)
+		g.readAutoscalers(ctx, s)
+	}
+	if s.Role == evidence.Named {
+		g.readPruning(ctx, s)
+	}
+	for _, c := range s.Conditions() {
+		if c.Type == "ReplicaFailure" && c.Status == "True" && s.IsWorkload() {
+			s.Facts = append(s.Facts, &evidence.Fact{
+				Kind: evidence.Error, About: s.Place.Object, Quote: redact.Message(c.Message), From: evidence.Origin{Where: "the ReplicaFailure condition"},
+				Checked: g.check(ctx, s, c.Message),
+			})
+		}
+	}
+}
+
+// needsNormalEvents is narrow, because a namespace has many.
+func (g *gatherer) needsNormalEvents(s *evidence.Subject) bool {
+	const restless = 20
+	isRestless := s.Type.Kind == "Deployment" && s.Generation >= restless && g.Within(2*time.Minute, s.Edited)
+	isUnbound := s.Type.GroupKind == kinds.PVC && !s.Ready
+	return !g.brief[s] && (isUnbound || s.Type.Custom() && s.HasSymptom() || s.Role == evidence.Named && isRestless)
+}
+
+func eventFact(s *evidence.Subject, e status.Event) *evidence.Fact {
+	return &evidence.Fact{
+		Kind: evidence.Event, About: s.Place.Object, First: e.First, Last: e.Time, Count: e.Count, Actor: e.Reporter, Field: e.Reason,
+		Quote: redact.Message(e.Text), From: evidence.Origin{Where: e.Where},
+	}
+}
+
+// readRecreations counts the lives of a young object under an old owner. Events outlive their object.
+func (g *gatherer) readRecreations(ctx context.Context, s *evidence.Subject) {
+	const young, window = 3 * time.Minute, 30 * time.Minute
+	created := time.Unix(s.Created, 0)
+	if s.Owner == nil || s.Created == 0 || !g.Within(young, created) || s.Created-s.Owner.Created < 60 {
+		return
+	}
+	since := g.Now.Add(-window)
+	if lives := status.Lives(ctx, g.Pass, s.Object, since); lives > 1 {
+		s.Facts = append(s.Facts, &evidence.Fact{
+			Kind: evidence.Recreation, About: s.Place.Object, First: since, Last: created, Count: lives, From: evidence.Origin{Where: "its Events"},
+		})
+	}
+}
+
+var autoscaler = schema.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}
+
+func (g *gatherer) readAutoscalers(ctx context.Context, s *evidence.Subject) {
+	isAutoscaler := func(n *graph.Node) bool { return n.Type.GroupKind == autoscaler }
+	if s.Type.Group != "apps" || s.Type.Kind == "ReplicaSet" || len(g.nearby(s.Namespace, 1, isAutoscaler)) == 0 {
+		return
+	}
+	all, _, _ := analysis.ListAs[object.Autoscaler](ctx, g.Read, analysis.Optional, source.Selection{Type: g.Read.Type(autoscaler), Namespace: s.Namespace})
+	for _, a := range all {
+		if target := a.View.Spec.Target; target.Kind == s.Type.Kind && target.Name == s.Name {
+			s.Facts = append(s.Facts, &evidence.Fact{
+				Kind: evidence.Scaling, About: s.Place.Object, Last: a.View.Status.LastScale, Actor: a.String(), Is: strconv.Itoa(a.View.Status.Desired),
+			})
+		}
+	}
+}
+
+// readPruning finds the Argo CD Application whose last sync deleted an earlier object of this name.
+func (g *gatherer) readPruning(ctx context.Context, s *evidence.Subject) {
+	if len(s.Refs) > 0 {
+		return
+	}
+	marks := s.Marks()
+	for _, key := range []string{"argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance", "app.kubernetes.io/instance"} {
+		name, _, _ := strings.Cut(marks[key], ":")
+		if name == "" {
+			continue
+		}
+		if application := status.Pruner(ctx, g.Pass, s.Place.Object, name); application != nil {
+			s.Facts = append(s.Facts, &evidence.Fact{
+				Kind: evidence.Pruning, About: s.Place.Object, Actor: application.String(), Field: key, Is: marks[key],
+				From: evidence.Origin{Where: "the status of " + application.String()},
+			})
+			return
+		}
+	}
+}

@@ -49,6 +49,8 @@ type Query struct {
 	// NoSweep makes a query without Targets and Selector load nothing but what is served. That is
 	// enough to diagnose logs, or a write that has not happened.
 	NoSweep bool
+	// AllowAbsent lets a named target not exist, so that a diagnosis can say what became of it.
+	AllowAbsent bool
 }
 
 // Graph is the targets of a [Query] with their owners and dependents. It does not change, and is
@@ -65,7 +67,7 @@ func Load(ctx context.Context, src *Source, q Query) (*Graph, error) {
 	if !ok {
 		return nil, fmt.Errorf("unknown direction %q", q.Direction)
 	}
-	query := graph.Query{Namespace: q.Namespace, Selector: q.Selector, Direction: direction, NoSweep: q.NoSweep}
+	query := graph.Query{Namespace: q.Namespace, Selector: q.Selector, Direction: direction, NoSweep: q.NoSweep, AllowAbsent: q.AllowAbsent}
 	for _, t := range q.Targets {
 		query.Targets = append(query.Targets, graph.Target(t))
 	}

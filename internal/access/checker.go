@@ -72,6 +72,15 @@ func (c *Checker) decideFromFiles(ctx context.Context, s Subject, p Permission) 
 	return false, nil
 }
 
+// Assumed reports whether only the bindings that every cluster starts with give a permission, and those were not read.
+func (c *Checker) Assumed(ctx context.Context, s Subject, p Permission) bool {
+	if c.ask != nil {
+		return false
+	}
+	all := c.policy(ctx, "")
+	return !slices.ContainsFunc(all.inForce(s, p.Namespace), func(b *entry) bool { return !b.builtin && covers(all.rules(b), p) })
+}
+
 // BoundInstead returns the accounts that the files bind, if they do not bind the subject at all.
 // The subject is then probably mistyped, and an audit of it would pass for clean.
 func (c *Checker) BoundInstead(ctx context.Context, s Subject) (accounts []string) {

@@ -3,8 +3,8 @@ package graph
 import (
 	"context"
 	"errors"
-	"regexp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -57,6 +57,15 @@ type linker struct {
 	byClaim map[source.Key]*Node
 	byName  map[*kinds.Type]map[source.Key]*Node
 	tied    map[tie]bool
+	groups  map[grouping]map[string][]*object.Object
+	// byStem has the PVCs with no owner, by their name without its ordinal.
+	byStem    map[source.Key][]*Node
+	nodesRead int
+}
+
+type grouping struct {
+	kind schema.GroupKind
+	source.Selection
 }
 
 type tie struct {
@@ -79,6 +88,52 @@ func (l *loader) read(ctx context.Context, kind schema.GroupKind, s source.Selec
 		l.lists[s] = objects
 	}
 	return objects
+}
+
+// grouped is read, with the objects by their keys. One selection of a kind must always be given the same keys.
+func (l *loader) grouped(ctx context.Context, kind schema.GroupKind, s source.Selection, keys func(*object.Object) []string) map[string][]*object.Object {
+	if l.groups == nil {
+		l.groups = map[grouping]map[string][]*object.Object{}
+	}
+	byKey := l.groups[grouping{kind, s}]
+	if byKey == nil {
+		byKey = map[string][]*object.Object{}
+		for _, o := range l.read(ctx, kind, s) {
+			for _, key := range keys(o) {
+				byKey[key] = append(byKey[key], o)
+			}
+		}
+		l.groups[grouping{kind, s}] = byKey
+	}
+	return byKey
+}
+
+// podsOn asks a server for the Pods of each of the first few Nodes. For more, one list of all is lighter.
+func (l *loader) podsOn(ctx context.Context, node string) []*object.Object {
+	const few = 10
+	s := source.Selection{Fields: "spec.nodeName!="}
+	if l.nodesRead++; l.nodesRead <= few && l.Source.Info().Live {
+		s.Fields = "spec.nodeName=" + node
+	}
+	return l.grouped(ctx, kinds.Pod, s, func(o *object.Object) []string {
+		pod, _ := object.Body[object.Pod](o) // One that does not decode is on no Node.
+		return []string{pod.Spec.NodeName}
+	})[node]
+}
+
+func accountOf(secret *object.Object) []string {
+	return []string{secret.Marks()[corev1.ServiceAccountNameKey]}
+}
+
+// claimsInUse returns the PVCs of a Pod that has been scheduled.
+func claimsInUse(o *object.Object) (names []string) {
+	pod, _ := object.Body[object.Pod](o) // One that does not decode uses none.
+	for _, volume := range pod.Spec.Volumes {
+		if volume.PVC != nil && pod.Spec.NodeName != "" {
+			names = append(names, volume.PVC.Name)
+		}
+	}
+	return names
 }
 
 // node returns the node of an object that was read again.
@@ -139,14 +194,13 @@ func (l *loader) followers(ctx context.Context, n *Node) (found []*Node) {
 			l.tie(n, Claim, l.named(kinds.PVC, l.volumes[n].Spec.PVC.Namespace, l.volumes[n].Spec.PVC.Name))
 		}
 	case schema.GroupKind{Kind: "Node"}:
-		for _, o := range l.read(ctx, kinds.Pod, source.Selection{Fields: "spec.nodeName=" + n.Name}) {
-			if pod, _ := object.Body[object.Pod](o); pod.Spec.NodeName == n.Name {
-				l.tie(n, Scheduled, l.node(o))
-			}
+		for _, o := range l.podsOn(ctx, n.Name) {
+			l.tie(n, Scheduled, l.node(o))
 		}
 	case kinds.ServiceAccount:
-		for _, o := range l.read(ctx, kinds.Secret, source.Selection{Namespace: n.Namespace, Fields: "type=" + string(corev1.SecretTypeServiceAccountToken)}) {
-			if marks := o.Marks(); marks[corev1.ServiceAccountNameKey] == n.Name && slices.Contains([]string{"", string(n.UID)}, marks[corev1.ServiceAccountUIDKey]) {
+		tokens := source.Selection{Namespace: n.Namespace, Fields: "type=" + string(corev1.SecretTypeServiceAccountToken)}
+		for _, o := range l.grouped(ctx, kinds.Secret, tokens, accountOf)[n.Name] {
+			if slices.Contains([]string{"", string(n.UID)}, o.Marks()[corev1.ServiceAccountUIDKey]) {
 				l.tie(n, Token, l.node(o))
 			}
 		}
@@ -166,27 +220,19 @@ func (l *loader) followers(ctx context.Context, n *Node) (found []*Node) {
 	return found
 }
 
-// ClaimPattern matches the names of the PVCs that a StatefulSet makes. It is nil if there are none.
-func ClaimPattern(set *object.Object) *regexp.Regexp {
-	pattern := ""
-	for _, template := range set.ClaimTemplateNames() {
-		pattern += "|" + regexp.QuoteMeta(template)
-	}
-	if pattern == "" {
-		return nil
-	}
-	claims, _ := regexp.Compile(`^(` + pattern[1:] + `)-` + regexp.QuoteMeta(set.Name) + `-\d+$`) // It is nil for a name that is not text.
-	return claims
-}
-
 // linkClaims ties a StatefulSet to the PVCs that it retains. With the other policy, it owns them.
 func (l *loader) linkClaims(set *Node) {
-	pattern := ClaimPattern(set.Object)
-	if l.named(kinds.PVC, "", ""); pattern == nil {
-		return
+	if l.named(kinds.PVC, "", ""); l.byStem == nil {
+		l.byStem = map[source.Key][]*Node{}
+		for _, pvc := range l.contained[scope{typ: l.Catalog.Lookup(kinds.PVC)}] {
+			if stem := strings.TrimRight(pvc.Name, "0123456789"); stem != pvc.Name && len(pvc.Refs) == 0 {
+				key := source.Key{Namespace: pvc.Namespace, Name: stem}
+				l.byStem[key] = append(l.byStem[key], pvc)
+			}
+		}
 	}
-	for _, pvc := range l.contained[scope{typ: l.Catalog.Lookup(kinds.PVC)}] {
-		if pvc.Namespace == set.Namespace && len(pvc.Refs) == 0 && pattern.MatchString(pvc.Name) {
+	for _, template := range set.ClaimTemplateNames() {
+		for _, pvc := range l.byStem[source.Key{Namespace: set.Namespace, Name: template + "-" + set.Name + "-"}] {
 			l.tie(set, Claim, pvc)
 		}
 	}
@@ -203,10 +249,8 @@ func (l *loader) findWaitingPVCs(ctx context.Context) {
 			continue
 		}
 		var users []*Node
-		for _, o := range l.read(ctx, kinds.Pod, source.Selection{Namespace: pvc.Namespace}) {
-			if pod, _ := object.Body[object.Pod](o); pod.Spec.NodeName != "" && pod.Mounts(pvc.Name) {
-				users = append(users, l.node(o))
-			}
+		for _, o := range l.grouped(ctx, kinds.Pod, source.Selection{Namespace: pvc.Namespace}, claimsInUse)[pvc.Name] {
+			users = append(users, l.node(o))
 		}
 		if users != nil && !slices.ContainsFunc(users, func(pod *Node) bool { return pod.marks&markBelow == 0 }) {
 			l.tie(users[0], Waiting, pvc)

@@ -50,16 +50,6 @@ type PodSpec struct {
 	} `json:"volumes"`
 }
 
-// Mounts reports whether one of its volumes is that PVC.
-func (p Pod) Mounts(pvc string) bool {
-	for _, v := range p.Spec.Volumes {
-		if v.PVC != nil && v.PVC.Name == pvc {
-			return true
-		}
-	}
-	return false
-}
-
 // Needed is a Secret or a ConfigMap that a [Pod] names.
 type Needed struct {
 	Name     string `json:"name"`

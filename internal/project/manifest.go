@@ -48,18 +48,25 @@ type manifest struct {
 }
 
 var (
-	ofInterest  = regexp.MustCompile(`verbs"?:|roleRef"?:`)
-	isLibrary   = regexp.MustCompile(`(?m)^type: *["']?library`)
-	isCRD       = regexp.MustCompile(`(?m)^kind: *["']?CustomResourceDefinition`)
-	isWorkload  = regexp.MustCompile(`(?m)^kind: *["']?(Deployment|StatefulSet|DaemonSet)\b`)
-	userFacing  = regexp.MustCompile(`(?i)(^|[-_:.])(editor|viewer|admin|edit|view|user|reader)s?([-_]?(cluster)?role)?$`)
-	rulesFollow = regexp.MustCompile(`(?s)(^|\n) *rules:.*` + included)
+	ofInterest   = regexp.MustCompile(`verbs"?:|roleRef"?:`)
+	jsonManifest = regexp.MustCompile(`"apiVersion":\s*"(rbac\.authorization|apiextensions)\.k8s\.io/`)
+	isLibrary    = regexp.MustCompile(`(?m)^type: *["']?library`)
+	isCRD        = regexp.MustCompile(`(?m)^kind: *["']?CustomResourceDefinition`)
+	isWorkload   = regexp.MustCompile(`(?m)^kind: *["']?(Deployment|StatefulSet|DaemonSet)\b`)
+	userFacing   = regexp.MustCompile(`(?i)(^|[-_:.])(editor|viewer|admin|edit|view|user|reader)s?([-_]?(cluster)?role)?$`)
+	rulesFollow  = regexp.MustCompile(`(?s)(^|\n) *rules:.*` + included)
 )
 
 func parseManifest(name string, data []byte) *manifest {
 	m, line := &manifest{name: name}, 0
 	m.library = path.Base(name) == "Chart.yaml" && isLibrary.Match(data)
 	if !bytes.Contains(data, []byte("kind")) && !bytes.Contains(data, []byte("verbs")) {
+		return m
+	}
+	if path.Ext(name) == ".json" { // It has no templates. Most such files are something else, such as a schema.
+		if jsonManifest.Match(data) {
+			m.parse(data, 0, true)
+		}
 		return m
 	}
 	if !bytes.Contains(data, []byte("openAPIV3Schema")) || bytes.Contains(data, []byte("Role")) {

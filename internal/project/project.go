@@ -67,7 +67,7 @@ func isForeign(dir string) bool {
 }
 
 func isManifest(name string) bool {
-	return slices.Contains([]string{".yaml", ".yml", ".tpl"}, path.Ext(name))
+	return slices.Contains([]string{".yaml", ".yml", ".tpl", ".json"}, path.Ext(name))
 }
 
 // cause drops the path from an error, for a message that names the file already.

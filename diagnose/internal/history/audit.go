@@ -44,6 +44,8 @@ type audit struct {
 	refusals
 	deletions map[name]analysis.Finding
 	orphans   int
+	// ordinary counts the deletions that are no fault.
+	ordinary int
 }
 
 // target is what the user asked about.
@@ -74,6 +76,9 @@ func runAudit(ctx context.Context, p *analysis.Pass) error {
 	a.reportWrites()
 	a.reportRefusals(ctx)
 	a.reportSilence()
+	if a.isFull || a.orphans > mostFindings {
+		p.Unchecked("", "later findings in the audit log", fmt.Errorf("only the first %d of a kind are kept. Name a namespace or an object", mostFindings))
+	}
 	return nil
 }
 

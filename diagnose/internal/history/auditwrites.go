@@ -26,6 +26,8 @@ type writes struct {
 	busy, edited map[string]time.Time // by namespace
 	suspects     map[name]*suspect
 	comparing    int
+	// isFull is whether a finding was dropped at a limit.
+	isFull bool
 }
 
 // written is an object that was written lately.
@@ -85,6 +87,7 @@ func (w *writes) suspect(n name, file string, line int) *suspect {
 	if w.suspects[n] == nil {
 		s := &suspect{file: file, line: line}
 		if len(w.suspects) >= mostFindings {
+			w.isFull = true
 			return s
 		}
 		w.suspects[n] = s

@@ -84,7 +84,13 @@ func (a *audit) keep(n name, f analysis.Finding) {
 	old, seen := a.deletions[n]
 	if t := a.asked(n); t != nil {
 		t.explained = true
-	} else if !seen && len(a.deletions) >= mostFindings {
+	} else if !seen && f.Severity == "" {
+		if a.ordinary++; a.ordinary > mostFindings {
+			a.Facts.Note("Of the deletions that are no fault, only the first %d are listed.", mostFindings)
+			return
+		}
+	} else if !seen && len(a.deletions) >= 2*mostFindings {
+		a.isFull = true
 		return
 	}
 	if seen && old.Worse(f) {

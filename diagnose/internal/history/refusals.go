@@ -79,6 +79,8 @@ func (a *audit) noteAnswer(e *auditlog.Event, n name) {
 		if body := e.Body(); body != nil {
 			r.owners = body.Meta.OwnerReferences
 		}
+	default:
+		a.isFull = true
 	}
 	if r := a.refused[key]; r != nil && e.Succeeded() && (r.name == "" || r.name == n.name || n.name == "") && e.Time.After(r.later) {
 		r.later = e.Time

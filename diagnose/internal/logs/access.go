@@ -42,10 +42,11 @@ func refusal(ctx context.Context, p *analysis.Pass, c *logscan.Clue) analysis.Fi
 	basis := analysis.Proved
 	for _, wanted.Verb = range verbs {
 		allowed, err := p.Read.Access.Allowed(ctx, a.Subject, wanted)
-		if all = append(all, wanted); err != nil || !p.Graph.Catalog.Complete {
+		isAssumed := allowed && p.Read.Access.Assumed(ctx, a.Subject, wanted) // The refusal shows that this cluster may differ.
+		if all = append(all, wanted); err != nil || !p.Graph.Catalog.Complete || isAssumed {
 			basis = analysis.Logged
 		}
-		if !allowed {
+		if !allowed || isAssumed {
 			missing = append(missing, wanted)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -65,6 +66,27 @@ func workOut(ctx context.Context, p *analysis.Pass, c *logscan.Clue, dependent *
 			}
 		}
 		w.note = "The error does not name the owner. This is a guess: the account watches " + text.Names(w.owners, 5) + ", and may not update their finalizers."
+	} else if c.Reconciled.Kind == "" {
+		w = byName(ctx, p, c, w)
+	}
+	return w
+}
+
+// byName takes the custom resource that the dependent is named after for its owner.
+func byName(ctx context.Context, p *analysis.Pass, c *logscan.Clue, w refusedWrite) refusedWrite {
+	types := slices.DeleteFunc(slices.Clone(p.Graph.Catalog.Types), func(t *kinds.Type) bool { return !t.Custom() })
+	var owner *object.Object
+	for _, o := range slices.Concat(source.Each(types, func(t *kinds.Type) []*object.Object {
+		listing, _ := p.Read.List(ctx, analysis.Optional, source.Selection{Type: t, Namespace: w.namespace}) // It only adds a guess.
+		return listing.Objects
+	})...) {
+		if strings.HasPrefix(c.Name+"-", o.Name+"-") && (owner == nil || len(o.Name) > len(owner.Name)) {
+			owner = o
+		}
+	}
+	if owner != nil {
+		w.owners, w.ownerName, w.namespace = []*kinds.Type{owner.Type}, owner.Name, cmp.Or(w.namespace, owner.Namespace)
+		w.note = fmt.Sprintf("The error does not name the owner. This is a guess: the dependent is named after %s.", owner)
 	}
 	return w
 }
@@ -111,6 +133,7 @@ func admissionRefusal(ctx context.Context, p *analysis.Pass, c *logscan.Clue) an
 		for _, n := range p.Read.Access.Check(ctx, a.Subject, a.Write) {
 			switch {
 			case n.Purpose != purpose && (n.Purpose != access.ForWildcard || n.Verdict != access.Allowed) || !permissions.Answered(p, n):
+			case n.Verdict == access.Allowed && p.Read.Access.Assumed(ctx, a.Subject, n.Permission):
 			case n.Verdict == access.Allowed:
 				return resolved(f, strings.TrimSpace(fmt.Sprintf("%s may %s now. %s", a.Subject, permissions.Describe(n.Permissions()...), a.Note)))
 			default:

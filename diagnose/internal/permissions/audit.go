@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/internal/access"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
+	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
 // auditReferences tests each pair of owner and dependent types that is seen on objects that the
@@ -25,7 +28,7 @@ func auditReferences(ctx context.Context, p *analysis.Pass, manifests bool) []Ch
 			continue
 		}
 		attempts := templateAttempts(p, n)
-		if len(n.Refs) > 0 {
+		if len(n.Refs) > 0 && !isWrittenByKubernetes(*p.Subject, n) {
 			attempts = append(attempts, attemptOn(*p.Subject, n))
 		}
 		for _, a := range attempts {
@@ -40,6 +43,23 @@ func auditReferences(ctx context.Context, p *analysis.Pass, manifests bool) []Ch
 		}
 	}
 	return source.Each(groups, func(group []Attempt) Check { return audit(ctx, p, group, manifests) })
+}
+
+// madeByKubernetes has, for a built-in dependent, the owners for which Kubernetes' own components create it.
+var madeByKubernetes = map[string][]string{
+	"Pod":                {"ReplicaSet", "StatefulSet", "DaemonSet", "Job", "ReplicationController", "Node"},
+	"ReplicaSet":         {"Deployment"},
+	"Job":                {"CronJob"},
+	"ControllerRevision": {"StatefulSet", "DaemonSet"},
+	"EndpointSlice":      {"Service"},
+}
+
+// isWrittenByKubernetes reports whether the references of n are another's work, even if the subject may write such objects too.
+func isWrittenByKubernetes(s access.Subject, n *graph.Node) bool {
+	home, _, _ := s.Account()
+	return home != metav1.NamespaceSystem && n.Stored() && !n.Type.Custom() && !slices.ContainsFunc(n.References(), func(e graph.Edge) bool {
+		return !e.Controls() || !slices.Contains(madeByKubernetes[n.Type.Kind], e.Kind) || e.OwnerType() == nil || e.OwnerType().Custom()
+	})
 }
 
 // audit returns the first of like writes that would be refused, or else one that stands for all.
@@ -98,7 +118,7 @@ func auditStatusWriters(ctx context.Context, p *analysis.Pass) []Check {
 		}
 	}
 	custom = slices.DeleteFunc(custom, func(t *kinds.Type) bool { return !t.Custom() })
-	return slices.Concat(source.Each(custom, func(t *kinds.Type) (checks []Check) {
+	all := slices.Concat(source.Each(custom, func(t *kinds.Type) (checks []Check) {
 		for _, namespace := range namespaces {
 			if !t.Namespaced {
 				namespace = ""
@@ -114,4 +134,34 @@ func auditStatusWriters(ctx context.Context, p *analysis.Pass) []Check {
 		}
 		return checks
 	})...)
+	return withoutChosenGaps(p, all)
+}
+
+// withoutChosenGaps leaves out the kinds whose finalizers the role does not name, if it names those of several others in the
+// API group. Its authors then know the rule, and the rest are kinds that the operator only reads. The references of the
+// objects that exist are still audited.
+func withoutChosenGaps(p *analysis.Pass, checks []Check) []Check {
+	const several = 2
+	granted := map[string]sets.Set[string]{}
+	for _, c := range checks {
+		for _, n := range c.Needs {
+			if n.Purpose == access.ForFinalizers && n.Verdict == access.Allowed {
+				granted[n.Group] = granted[n.Group].Union(sets.New(n.Resource))
+			}
+		}
+	}
+	left := sets.New[string]()
+	for i := range checks {
+		checks[i].Needs = slices.DeleteFunc(checks[i].Needs, func(n access.Need) bool {
+			isChosen := n.Purpose == access.ForFinalizers && n.Verdict == access.Denied && granted[n.Group].Len() >= several
+			if isChosen {
+				left.Insert(n.Resource)
+			}
+			return isChosen
+		})
+	}
+	if left.Len() > 0 {
+		p.Facts.Note("It may not update the finalizers of %s, but may those of other kinds. That matters only if these become owners.", text.List(sets.List(left), 5))
+	}
+	return checks
 }

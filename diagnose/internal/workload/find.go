@@ -204,21 +204,6 @@ func ControllerManager(ctx context.Context, p *analysis.Pass) (f Found) {
 	return f
 }
 
-// fromNames returns the workloads that look like operators. Their logs can confirm them.
-func fromNames(ctx context.Context, p *analysis.Pass, h hints, known []*Candidate) (candidates []*Candidate) {
-	workloads, _ := inNamespace(ctx, p, "")
-	for _, w := range workloads {
-		c := &Candidate{Workload: w, Guess: true}
-		if c.weighNames(h); slices.ContainsFunc(known, func(k *Candidate) bool { return k.UID == w.UID }) {
-			continue
-		}
-		if operatorName.MatchString(w.Name) || w.electsLeader() || !c.Guess {
-			candidates = append(candidates, c)
-		}
-	}
-	return candidates
-}
-
 // choose returns the likeliest. Where the other signs leave a doubt, the logs decide.
 func choose(ctx context.Context, p *analysis.Pass, h hints, all []*Candidate) []*Candidate {
 	rank := func() {

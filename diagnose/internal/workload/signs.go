@@ -53,13 +53,9 @@ func (c *Candidate) weighNames(h hints) (linked bool) {
 		c.sign(3, true, "it sends the object's Events")
 		linked = true
 	}
-	own := strings.Join(append(names, c.Namespace), " ")
-	own += " " + strings.ReplaceAll(own, "-", "")
+	own := c.words()
 	fits := func(domain string, more ...string) bool {
-		parts := strings.Split(domain, ".")
-		return slices.ContainsFunc(append(parts[:len(parts)-1], more...), func(word string) bool {
-			return len(word) > 3 && !slices.Contains([]string{"example", "openshift", "kubernetes", "finalizer", "finalizers"}, word) && strings.Contains(own, word)
-		})
+		return slices.ContainsFunc(tellingWords(domain, more...), func(word string) bool { return strings.Contains(own, word) })
 	}
 	if fits(h.domain) {
 		c.sign(8, true, "its name fits the finalizer")
@@ -71,7 +67,7 @@ func (c *Candidate) weighNames(h hints) (linked bool) {
 	if helperName.MatchString(c.Name) {
 		c.score -= 3
 	}
-	if operatorName.MatchString(c.Name) || c.electsLeader() {
+	if c.looksLikeOperator() {
 		c.score++
 	}
 	if c.Excludes(h.namespace) != "" {

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 
 	"golang.org/x/text/encoding/unicode"
@@ -38,27 +40,44 @@ func subject(f diagnose.Finding) string {
 	return fmt.Sprint(f.Rule, " ", schema.FromAPIVersionAndKind(f.Object.APIVersion, f.Object.Kind).GroupKind(), " ", f.Object.Namespace, "/", f.Object.Name)
 }
 
-// applyBaseline takes the known findings out of a report. One that has become more severe is not known.
+// wording is all that a finding says. The IDs of lint differ between releases, so its findings are also matched by this.
+func wording(f diagnose.Finding) string { return subject(f) + " " + f.Summary + " " + f.Message }
+
+var (
+	quotation = regexp.MustCompile(`“.*?”`)
+	// varying is a word of an error that differs from one try to the next: an address, a time or a generated name.
+	varying = regexp.MustCompile(`\S*\d\S*|-[a-z]{5}\b`)
+)
+
+// isSameError reports whether two findings with one ID do not quote different errors.
+func isSameError(a, b diagnose.Finding) bool {
+	was, is := quotation.FindString(a.Message), quotation.FindString(b.Message)
+	return was == "" || is == "" || varying.ReplaceAllString(was, "") == varying.ReplaceAllString(is, "")
+}
+
+// applyBaseline takes the known findings out of a report. One that has become more severe, or has another error, is not known.
 func applyBaseline(r *diagnose.Report, saved []diagnose.Finding) {
 	rank := func(s diagnose.Severity) int {
 		return slices.Index([]diagnose.Severity{diagnose.Info, diagnose.Warning, diagnose.Error}, s)
 	}
-	left := map[string][]diagnose.Severity{}
-	for _, f := range saved {
-		key := f.ID
-		if key == "" {
-			key = subject(f)
+	byKey, matched := map[string][]int{}, make([]bool, len(saved))
+	for i, f := range saved {
+		for _, key := range []string{cmp.Or(f.ID, subject(f)), wording(f)} {
+			byKey[key] = append(byKey[key], i)
 		}
-		left[key] = append(left[key], f.Severity)
 	}
 	counts := &diagnose.Baseline{Gone: len(saved)}
 	r.Omit(func(f diagnose.Finding) bool {
-		for _, key := range []string{f.ID, subject(f)} {
-			if len(left[key]) == 0 {
+		for _, key := range []string{f.ID, wording(f), subject(f)} {
+			for len(byKey[key]) > 0 && matched[byKey[key][0]] {
+				byKey[key] = byKey[key][1:]
+			}
+			if len(byKey[key]) == 0 {
 				continue
 			}
-			known := rank(f.Severity) <= rank(left[key][0])
-			if left[key], counts.Gone = left[key][1:], counts.Gone-1; known {
+			i := byKey[key][0]
+			known := rank(f.Severity) <= rank(saved[i].Severity) && isSameError(saved[i], f)
+			if matched[i], counts.Gone = true, counts.Gone-1; known {
 				counts.Known++
 			}
 			return known

@@ -78,7 +78,7 @@ func (c *check) report(at gosource.Site, kind *gosource.Kind, f analysis.Finding
 		f = f.AtMost(analysis.Warning)
 	}
 	f.Key = fmt.Sprint(at.Position, f.Object, f.SeenIn, f.Summary)
-	f.Identity = fmt.Sprint(f.Summary, " ", f.Identity) // Lines move, and files are renamed.
+	f.Identity = fmt.Sprint(at.File, " ", f.Identity) // Lines move.
 	c.pass.Report(f)
 }
 

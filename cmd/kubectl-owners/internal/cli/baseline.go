@@ -7,6 +7,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -40,7 +41,7 @@ func subject(f diagnose.Finding) string {
 	return fmt.Sprint(f.Rule, " ", schema.FromAPIVersionAndKind(f.Object.APIVersion, f.Object.Kind).GroupKind(), " ", f.Object.Namespace, "/", f.Object.Name)
 }
 
-// wording is all that a finding says. The IDs of lint differ between releases, so its findings are also matched by this.
+// wording is all that a finding says. It matches one whose file was renamed.
 func wording(f diagnose.Finding) string { return subject(f) + " " + f.Summary + " " + f.Message }
 
 var (
@@ -49,8 +50,11 @@ var (
 	varying = regexp.MustCompile(`\S*\d\S*|-[a-z]{5}\b`)
 )
 
-// isSameError reports whether two findings with one ID do not quote different errors.
-func isSameError(a, b diagnose.Finding) bool {
+// isSameFault reports whether two findings with one ID are not about different controllers of a file, or different errors.
+func isSameFault(a, b diagnose.Finding) bool {
+	if strings.HasSuffix(a.File, ".go") && a.ID != "" {
+		return a.Summary == b.Summary
+	}
 	was, is := quotation.FindString(a.Message), quotation.FindString(b.Message)
 	return was == "" || is == "" || varying.ReplaceAllString(was, "") == varying.ReplaceAllString(is, "")
 }
@@ -62,13 +66,13 @@ func applyBaseline(r *diagnose.Report, saved []diagnose.Finding) {
 	}
 	byKey, matched := map[string][]int{}, make([]bool, len(saved))
 	for i, f := range saved {
-		for _, key := range []string{cmp.Or(f.ID, subject(f)), wording(f)} {
+		for _, key := range []string{f.ID + wording(f), wording(f), cmp.Or(f.ID, subject(f))} {
 			byKey[key] = append(byKey[key], i)
 		}
 	}
 	counts := &diagnose.Baseline{Gone: len(saved)}
 	r.Omit(func(f diagnose.Finding) bool {
-		for _, key := range []string{f.ID, wording(f), subject(f)} {
+		for _, key := range []string{f.ID + wording(f), wording(f), f.ID, subject(f)} {
 			for len(byKey[key]) > 0 && matched[byKey[key][0]] {
 				byKey[key] = byKey[key][1:]
 			}
@@ -76,7 +80,7 @@ func applyBaseline(r *diagnose.Report, saved []diagnose.Finding) {
 				continue
 			}
 			i := byKey[key][0]
-			known := rank(f.Severity) <= rank(saved[i].Severity) && isSameError(saved[i], f)
+			known := rank(f.Severity) <= rank(saved[i].Severity) && isSameFault(saved[i], f)
 			if matched[i], counts.Gone = true, counts.Gone-1; known {
 				counts.Known++
 			}

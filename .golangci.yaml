@@ -26,11 +26,13 @@ linters:
           - {pkg: cel.dev/cel-go, desc: only package wiring may import it}
         # Within diagnose, a package may import only what its rule allows. docs/architecture.md has the layers.
         models:
-          files: ["**/diagnose/internal/collector/**", "**/diagnose/internal/enqueue/**", "**/diagnose/internal/logscan/**", "**/diagnose/internal/auditlog/**", "**/diagnose/internal/knowledge/**"]
+          files: ["**/diagnose/internal/collector/**", "**/diagnose/internal/enqueue/**", "**/diagnose/internal/logscan/**", "**/diagnose/internal/auditlog/**",
+            "**/diagnose/internal/knowledge/**", "**/diagnose/internal/export/**"]
           list-mode: lax
           deny:
           - {pkg: github.com/kubectl-owners/kubectl-owners, desc: a model or a parser stands alone}
           allow:
+          - github.com/kubectl-owners/kubectl-owners/diagnose/internal/export
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/knowledge
         analysis:
           files: ["**/diagnose/internal/analysis/**"]

@@ -6,6 +6,7 @@ import (
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/history"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/references"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
@@ -24,7 +25,7 @@ func (run *run) explainAbsent(ctx context.Context) error {
 			q := run.Graph.Query
 			q.Targets, q.Objects, q.Direction, q.Progress = traces.Makers, nil, graph.Both, nil
 			if g, err := run.Read.Load(ctx, analysis.Optional, q); err == nil {
-				if err := run.On(g).Run(ctx, ofObjects...); err != nil {
+				if err := run.On(g).Run(ctx, references.Analyzer); err != nil {
 					return err
 				}
 				run.explain(ctx, run.On(g))
@@ -36,7 +37,8 @@ func (run *run) explainAbsent(ctx context.Context) error {
 			if !run.Read.Info().Live {
 				return absent.Err
 			}
-			return fmt.Errorf("%w, and nothing shows that it existed. If it keeps being deleted, run: kubectl %s", absent.Err, text.Command(history.CatchNext(run.Pass, absent)...))
+			return fmt.Errorf("%w, and nothing shows that it existed. %s. If it keeps being deleted, run: kubectl %s",
+				absent.Err, traces.Reach, text.Command(history.CatchNext(run.Pass, absent)...))
 		}
 	}
 	return nil

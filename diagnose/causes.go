@@ -74,6 +74,9 @@ func (run *run) addStory(r *Report, c *evidence.Case, ranked []*rank.Ranked) {
 			r.Statuses = append(r.Statuses, Status{s.Place.Object, s.Summary()})
 		}
 		r.Stages = append(r.Stages, stagesOf(c, s, ranked)...)
+		if reach := explain.Reach(c, s); reach != "" {
+			r.Histories = append(r.Histories, History{s.Place.Object, s.Past.Since, reach})
+		}
 		for _, words := range explain.Managers(s) {
 			r.Managers = append(r.Managers, Manager{s.Place.Object, words})
 		}

@@ -64,11 +64,8 @@ const defaultStuckAfter = 5 * time.Minute
 // analyzers are run in this order. Where two report one fault, the first gives its finding.
 var analyzers = []*analysis.Analyzer{
 	references.Analyzer, references.Cycles, deletion.Analyzer, availability.Analyzer, controller.Analyzer,
-	history.SecondLook, history.Audit, logs.Analyzer, orphans.Analyzer, permissions.Analyzer,
+	history.Audit, logs.Analyzer, orphans.Analyzer, permissions.Analyzer,
 }
-
-// ofObjects are those that need only a graph, and not the caller's logs.
-var ofObjects = []*analysis.Analyzer{references.Analyzer, history.SecondLook}
 
 // Run applies the rules to g. A rule that has a suspect may read a few more objects from g's source.
 func Run(ctx context.Context, g *ownergraph.Graph, opts Options) (*Report, error) {

@@ -35,6 +35,8 @@ type Report struct {
 	Stages []Stage `json:"stages,omitempty"`
 	// Timeline has the last things that happened to the named objects and around them, the oldest first.
 	Timeline []Moment `json:"timeline,omitempty"`
+	// Histories say how far back the API server remembers the named objects.
+	Histories []History `json:"histories,omitempty"`
 	// Time is the present by which ages were judged: the server's, or when the files were saved. It is set for named objects, if it is known.
 	Time time.Time `json:"time,omitzero"`
 	// Managers are the tools and the writers that have a hand in the named objects, besides their controllers.
@@ -96,6 +98,15 @@ type Moment struct {
 	Object Object    `json:"object"`
 	// What is the rest of a sentence that starts with the object's name.
 	What string `json:"what"`
+}
+
+// History is how much of an object's past the API server has. What it does not have may still have happened.
+type History struct {
+	Object Object `json:"object"`
+	// Since is the time of its first change in that history, or zero.
+	Since time.Time `json:"since,omitzero"`
+	// Summary is the rest of a sentence that starts with "The API server's history".
+	Summary string `json:"summary"`
 }
 
 // Manager is a tool or a writer that has a hand in an object.

@@ -68,20 +68,20 @@ func (run *run) plan(ctx context.Context, targets []ownergraph.Target) (plan his
 		}
 		q.Targets = append(q.Targets, graph.Target(target))
 	}
+	choose := func(t *kinds.Type) (source.Selection, bool) {
+		return source.Selection{Type: t, Namespace: q.Namespace, Labels: q.Selector}, t.Collected && q.Filter.Allows(t) && (t.Namespaced || q.Namespace == "")
+	}
 	var all []source.Selection
 	for _, t := range catalog.Types {
-		if t.Collected && q.Filter.Allows(t) && (t.Namespaced || q.Namespace == "") {
-			all = append(all, source.Selection{Type: t, Namespace: q.Namespace})
+		if s, wanted := choose(t); wanted {
+			all = append(all, s)
 		}
 	}
 	if err := run.checkNamespace(ctx); err != nil || len(targets) > 0 && !q.Named() {
 		return plan, err
 	}
 	if len(targets) == 0 {
-		for _, s := range all {
-			s.Labels = q.Selector
-			plan.Selections = append(plan.Selections, s)
-		}
+		plan.Selections, plan.Select = all, choose
 		for _, gv := range catalog.FailedVersions() {
 			run.Unchecked("", "the types of "+gv.String(), catalog.Failed[gv])
 		}

@@ -95,13 +95,14 @@ func (c *Client) Fresh() *Client {
 }
 
 type request struct {
-	path   string
-	query  url.Values
-	accept string
-	header http.Header
-	review []byte         // the body of a POST
-	once   bool           // a failure is not worth another attempt
-	spent  *time.Duration // if set, the part of the deadline that is used up; do adds to it
+	path    string
+	query   url.Values
+	accept  string
+	header  http.Header
+	review  []byte         // the body of a POST
+	once    bool           // a failure is not worth another attempt
+	fromPod bool           // a Pod writes the answer
+	spent   *time.Duration // if set, the part of the deadline that is used up; do adds to it
 }
 
 // DeadlineError says that the server did not finish an answer in time.
@@ -165,7 +166,11 @@ func (c *Client) attempt(ctx context.Context, r request, read func(*http.Respons
 	if r.review != nil {
 		req.Header.Set("Content-Type", runtime.ContentTypeJSON)
 	}
-	resp, err := c.http.Do(req)
+	client := c.http
+	if r.fromPod {
+		client = withoutRedirects(client)
+	}
+	resp, err := client.Do(req)
 	if err != nil {
 		err = errors.Unwrap(err) // The URL adds nothing.
 		return brokeOff(err), err

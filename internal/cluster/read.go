@@ -30,7 +30,10 @@ var errTypeGone = errors.New("the server no longer serves this type")
 
 // Info implements source.Source.
 func (c *Client) Info() source.Info {
-	return source.Info{Live: true, Now: c.now, Asked: c.asked, Rediscover: c.discover, Review: c.ask, Version: c.serverVersion, ReadLog: c.readLog, Watch: c.watch}
+	return source.Info{
+		Live: true, Now: c.now, Asked: c.asked, Rediscover: c.discover, Review: c.ask, Version: c.serverVersion,
+		ReadLog: c.readLog, Watch: c.watch, Replay: c.replay, Metrics: c.metrics,
+	}
 }
 
 // accept asks for no more than depth needs. as is PartialObjectMetadata or its list.

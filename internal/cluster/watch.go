@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/metadata"
@@ -23,9 +24,6 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
 )
-
-// leaderRecord is the annotation of a ConfigMap or an Endpoints that serves as a lock.
-const leaderRecord = "control-plane.alpha.kubernetes.io/leader"
 
 // stream is the watch of one selection. It lists nothing: a deletion comes with the object's last state.
 type stream struct {
@@ -79,9 +77,6 @@ func (st *stream) query() url.Values {
 	query := url.Values{}
 	if st.selection.Name != "" {
 		query.Set("fieldSelector", fields.OneTermEqualSelector("metadata.name", st.selection.Name).String())
-	}
-	if st.selection.Labels != nil {
-		query.Set("labelSelector", st.selection.Labels.String())
 	}
 	return query
 }
@@ -182,14 +177,17 @@ func (st *stream) follow(ctx context.Context, version string, changed func(sourc
 		return err
 	}
 	defer retrying.Stop()
-	ops := map[watch.EventType]source.Op{watch.Added: source.Created, watch.Modified: source.Written, watch.Deleted: source.Deleted}
 	for event := range retrying.ResultChan() {
 		partial, ok := event.Object.(*metav1.PartialObjectMetadata)
 		if event.Type == watch.Error || !ok {
 			return apierrors.FromObject(event.Object)
 		}
 		st.mark(true)
-		c := source.Change{Op: ops[event.Type], IsLock: partial.Annotations[leaderRecord] != "", At: time.Now()}
+		// To a server's own selector, an object that loses its label looks deleted.
+		if wanted := st.selection.Labels; wanted != nil && !wanted.Matches(labels.Set(partial.Labels)) {
+			continue
+		}
+		c := source.Change{Op: operations[event.Type], IsLock: partial.Annotations[source.LeaderRecord] != "", At: time.Now()}
 		c.Object, c.Managers = object.FromMeta(&partial.ObjectMeta)
 		if c.Type = st.selection.Type; c.Type.GroupKind == kinds.Secret {
 			c.Marks = map[string]string{}

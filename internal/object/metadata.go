@@ -101,7 +101,7 @@ const (
 
 var harmless = []string{
 	helm.ReleaseAnnotation, helm.NamespaceAnnotation, helm.PolicyAnnotation, ArgoSyncOptions, FluxPrune, FluxReconcile,
-	corev1.ServiceAccountNameKey, corev1.ServiceAccountUIDKey,
+	"argocd.argoproj.io/tracking-id", corev1.ServiceAccountNameKey, corev1.ServiceAccountUIDKey,
 }
 
 // harmlessAnnotations keeps those of a Secret that are known to hold no data.
@@ -127,6 +127,7 @@ func keepWhole(o *Object, body []byte, rawMetadata jsontext.Value) ([]byte, erro
 	var m struct {
 		Annotations   map[string]string `json:"annotations,omitempty"`
 		ManagedFields jsontext.Value    `json:"managedFields,omitzero"`
+		Version       jsontext.Value    `json:"resourceVersion,omitzero"`
 	}
 	if err := json.Unmarshal(rawMetadata, &m, Lenient); err != nil {
 		return body, fieldError("metadata", err)
@@ -137,7 +138,8 @@ func keepWhole(o *Object, body []byte, rawMetadata jsontext.Value) ([]byte, erro
 		}
 	}
 	delete(m.Annotations, corev1.LastAppliedConfigAnnotation)
-	o.Managers, m.ManagedFields = managersOf(m.ManagedFields), nil
+	o.Version, _ = strconv.ParseUint(strings.Trim(string(m.Version), `"`), 10, 64) // An aggregated API may have any form.
+	o.Managers, m.ManagedFields, m.Version = managersOf(m.ManagedFields), nil, nil
 	encoded, err := json.Marshal(m, Lenient)
 	return append(append(append(body, `"metadata":`...), encoded...), ','), err
 }

@@ -40,7 +40,8 @@ type Extra struct {
 	// The rest is filled only from JSON.
 	Generation int64
 	Writers    []Writer
-	// Managers has the fields of each writer, at the depth Full.
+	// Version is the resourceVersion, if it is a number, and Managers has the fields of each writer. Both need the depth Full.
+	Version     uint64
 	Managers    []Manager
 	applied     string // JSON: what was last applied, at the depth Full
 	annotations string // JSON

@@ -58,8 +58,14 @@ type Needed struct {
 
 // PodContainer is part of a [Pod].
 type PodContainer struct {
-	Name string `json:"name"`
-	Env  []struct {
+	Name    string   `json:"name"`
+	Command []string `json:"command"`
+	Args    []string `json:"args"`
+	Ports   []struct {
+		Name   string `json:"name"`
+		Number int    `json:"containerPort"`
+	} `json:"ports"`
+	Env []struct {
 		From struct {
 			Secret    Needed `json:"secretKeyRef"`
 			ConfigMap Needed `json:"configMapKeyRef"`

@@ -28,6 +28,8 @@ type Dump struct {
 	Gaps    []Gap
 	// Logs open the Pod logs in the files. One with no container holds those of all.
 	Logs map[Log]func(read func(io.Reader) error) error
+	// Saved is the content of a file that diagnose --save wrote, or nil.
+	Saved []byte
 	// Notes are sentences about files that were left out.
 	Notes []string
 }

@@ -79,8 +79,10 @@ type Info struct {
 	Version func(context.Context) *version.Version
 	// ReadLog, if the source has Pod logs, gives one to read. It may call read again, to start afresh.
 	ReadLog func(ctx context.Context, log Log, part LogPart, read func(io.Reader) error) error
-	// Watch is set for a live source.
-	Watch WatchFunc
+	// Watch, Replay and Metrics are set for a cluster. A saved diagnosis has the last two.
+	Watch   WatchFunc
+	Replay  ReplayFunc
+	Metrics MetricsFunc
 	// Manifests are the objects that are laid over a cluster. Stored then reads what the cluster holds without them.
 	Manifests []*object.Object
 	Stored    func(context.Context, Key, object.Depth) (*object.Object, error)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
 )
 
@@ -33,6 +34,21 @@ type Change struct {
 	// At is when the change was seen, by this machine's clock.
 	At time.Time
 }
+
+// PastChange returns the change that left an object as it is. The object must have been read in full.
+func PastChange(op Op, o *object.Object) Change {
+	at := o.Created
+	for _, m := range o.Managers {
+		at = max(at, m.Time)
+	}
+	if o.Type.GroupKind != kinds.Pod { // That of a Pod is the end of its grace period.
+		at = max(at, o.Deleted)
+	}
+	return Change{Op: op, Object: o, Managers: o.Managers, IsLock: o.Has(LeaderRecord), At: time.Unix(at, 0).UTC()}
+}
+
+// LeaderRecord is the annotation of a ConfigMap or an Endpoints that serves as a lock.
+const LeaderRecord = "control-plane.alpha.kubernetes.io/leader"
 
 // Op is what happened to an object.
 type Op uint8

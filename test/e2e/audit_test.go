@@ -57,11 +57,12 @@ func TestNoWritesAndNoSecretData(t *testing.T) {
 		t.Error("no Secret was read, so nothing was shown")
 	}
 
-	t.Run("a sound walk upward lists nothing", func(t *testing.T) {
+	t.Run("a sound walk upward lists no owners", func(t *testing.T) {
 		requests := c.Requests(t, func() { c.Report(t, "diagnose cm/user --direction up").Expect(t, 0) })
 		var gets []string
 		for _, r := range requests {
-			if r.ObjectRef.Resource != "" {
+			// It also looks for the named object's Events, webhooks and history.
+			if r.ObjectRef.Resource != "" && r.Verb != "watch" && r.ObjectRef.Resource != "events" && !strings.HasSuffix(r.ObjectRef.Resource, "webhookconfigurations") {
 				gets = append(gets, r.Verb+" "+r.ObjectRef.Name)
 			}
 		}

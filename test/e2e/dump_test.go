@@ -34,7 +34,7 @@ func TestDumpsGiveTheLiveFindings(t *testing.T) {
 	same := func(args string, want []diagnose.Finding) {
 		t.Helper()
 		got := c.Report(t, "diagnose --local "+args)
-		if diff := cmp.Diff(want, got.Findings, cmpopts.IgnoreFields(diagnose.Finding{}, "File", "Line")); diff != "" || len(got.Unchecked) > 0 || len(want) < 4 {
+		if diff := cmp.Diff(want, got.Findings, cmpopts.IgnoreFields(diagnose.Finding{}, "File", "Line", "Rank")); diff != "" || len(got.Unchecked) > 0 || len(want) < 4 {
 			t.Errorf("%s: unchecked %v; findings (-live +dump):\n%s", args, got.Unchecked, diff)
 		}
 	}

@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"k8s.io/apimachinery/pkg/runtime"
 	"path"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	"k8s.io/apimachinery/pkg/runtime"
 
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -51,7 +52,7 @@ func TestFromTheSymptomAlone(t *testing.T) {
 
 		lab.Check(t, c.Client.Delete(t.Context(), o.pod, client.GracePeriodSeconds(0)))
 		c.Delete(t, lab.New("apps/v1", "Deployment", o.ns, "operator"), background)
-		lab.Says(t, o.diagnoses("", "controller-missing Ledger/main (warning)").Findings[0].Message, "nothing runs as it")
+		lab.Says(t, o.diagnoses("", "controller-missing Ledger/main").Findings[0].Message, "nothing runs as it")
 	})
 
 	t.Run("an error that clears", func(t *testing.T) {
@@ -184,7 +185,7 @@ func TestFromTheSymptomAlone(t *testing.T) {
 		})
 		pod := c.Create(t, lab.With(lab.New("v1", "Pod", o.ns, "server", lab.Ref(ledger, lab.Controller)), "spec: {containers: [{name: manager, image: example.com/app}]}"))
 		c.SetContainer(t, pod, 3, `{"waiting":{"reason":"CrashLoopBackOff"}}`)
-		o.diagnoses("--ignore watch-missing", "dependent-unhealthy Pod/server (warning)")
+		o.diagnoses("--ignore watch-missing", "dependent-unhealthy Pod/server")
 	})
 }
 

@@ -166,9 +166,9 @@ func TestHistory(t *testing.T) {
 		stop := keepWriting(t, account(t, c, ns, "stamper"), o, func() string { return time.Now().String() })
 		w := startWatch(t, c, "-n "+ns)
 		w.await(t, `"stamper" wrote it`)
-		if c.AtLeast("1.22") { // Only that time makes an object a suspect.
+		if c.AtLeast("1.22") { // Only that time shows when a past write was.
 			looked := c.Report(t, "diagnose cm/a --ignore no-owner -n "+ns).Expect(t, 1, "reconcile-loop ConfigMap/a")
-			lab.Says(t, fmt.Sprint(looked.Notes), "it was watched for")
+			lab.Says(t, looked.Findings[0].Message+looked.Findings[0].SeenIn, "changed data.level", "the API server's history")
 		}
 		stop()
 		lab.Says(t, w.interrupt(t, 1), "changed data.level")
@@ -222,14 +222,43 @@ func TestHistory(t *testing.T) {
 		lab.Says(t, fromAudit(t, c, "secret/a -n "+ns, 1, "finalizers-forbidden Secret/a").Message, "refused:operator may not update serviceaccounts/finalizers")
 	})
 
-	t.Run("a healthy object costs no watch", func(t *testing.T) {
-		ns := c.Namespace(t, "quiet")
-		c.Sh(t, "kubectl create cm a -n "+ns)
-		for _, r := range c.Requests(t, func() { c.Run(t, "diagnose cm/a -n "+ns) }) {
-			if r.Verb == "watch" {
-				t.Errorf("it sent %s", r.RequestURI)
-			}
+	t.Run("a stale UID of a cluster-scoped owner", func(t *testing.T) {
+		ns := c.Namespace(t, "stale")
+		owner := c.Create(t, lab.New("rbac.authorization.k8s.io/v1", "ClusterRole", "", "tenant"))
+		w := startWatch(t, c, "-n "+ns)
+		c.Create(t, secret(ns, "tls", lab.Ref(owner, lab.UID("old"))))
+		w.await(t, "The garbage collector deleted Secret/tls")
+		lab.Says(t, w.interrupt(t, 1), "ClusterRole/tenant", "recreated with a new UID")
+	})
+
+	t.Run("a lost label is no deletion", func(t *testing.T) {
+		ns := c.Namespace(t, "label")
+		c.Create(t, lab.ConfigMap(ns, "a"))
+		w := startWatch(t, c, "cm -l app=web -n "+ns)
+		for range 6 {
+			c.Sh(t, "kubectl label cm a app=web -n "+ns+" && kubectl label cm a app- -n "+ns)
 		}
+		lab.Says(t, w.interrupt(t, 0), "No problems found")
+	})
+
+	t.Run("a type that is installed meanwhile", func(t *testing.T) {
+		ns := c.Namespace(t, "installed")
+		w := startWatch(t, c, "-n "+ns)
+		c.CRD(t, "late.example.com", "Gadget", namespaced)
+		gadget := c.Create(t, lab.New("late.example.com/v1", "Gadget", ns, "a"))
+		lab.Eventually(t, func() error {
+			patch := fmt.Appendf(nil, `{"metadata":{"annotations":{"at":"%d"}}}`, time.Now().UnixNano())
+			lab.Check(t, c.Client.Patch(t.Context(), gadget, client.RawPatch(types.MergePatchType, patch), client.FieldOwner("stamper")))
+			if !strings.Contains(w.said(), "Gadget/a is rewritten without end") {
+				return fmt.Errorf("it sees nothing: %s", w.said())
+			}
+			return nil
+		})
+		lab.Says(t, w.interrupt(t, 1), "The watch took in gadgets.late.example.com")
+	})
+
+	t.Run("a name that never existed", func(t *testing.T) {
+		ns := c.Namespace(t, "quiet")
 		lab.Says(t, c.Run(t, "diagnose cm/b -n "+ns).Stderr, "not found", "kubectl owners watch configmap/b -n quiet")
 		lab.Says(t, c.Run(t, "watch -n typo").Stderr, `namespace "typo" not found`)
 	})

@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"k8s.io/apimachinery/pkg/runtime"
 	"os"
 	"path"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -50,7 +51,13 @@ type operated struct {
 	own     func(owner, dependent metav1.Object, scheme *runtime.Scheme, opts ...controllerutil.OwnerReferenceOption) error
 	// before runs in each reconcile before any write, and its error is that of the reconcile.
 	before func(ctx context.Context, ledger *lab.Object) error
-	stamp  bool
+	// fill sets the data of the ConfigMap. waits, if it is true, keeps the Ledger from being ready.
+	fill  func(settings *corev1.ConfigMap, ledger *lab.Object)
+	waits func(ctx context.Context, ledger *lab.Object) bool
+	stamp bool
+	// metrics is the port of the manager's metrics, which it serves if serves is set.
+	metrics string
+	serves  bool
 }
 
 func (o *operated) ledger(name string) *lab.Object {
@@ -61,7 +68,9 @@ func newOperator(t *testing.T, c *lab.Cluster, k *lab.Kubelet, edits ...func(*ap
 	name := strings.ToLower(strings.ReplaceAll(path.Base(t.Name()), "_", "-"))
 	o := &operated{Cluster: c, t: t, ns: c.Namespace(t, name), group: name + ".example.com", log: t.TempDir() + "/log"}
 	c.CRD(t, o.group, "Ledger", namespaced, edits...)
-	o.pod = k.Run(t, o.ns, o.log)
+	o.metrics = lab.FreePort(t)
+	o.pod = k.Run(t, o.ns, o.log, `"--metrics-bind-address=:`+o.metrics+`"`)
+	o.fill, o.waits = func(*corev1.ConfigMap, *lab.Object) {}, func(context.Context, *lab.Object) bool { return false }
 	o.forType, o.owns, o.own = o.ledger(""), []client.Object{&corev1.ConfigMap{}}, controllerutil.SetControllerReference
 	o.rules = []rbacv1.PolicyRule{
 		lab.Rule(o.group, "ledgers", "*"), lab.Rule("core coordination.k8s.io", "configmaps leases events", "*"), lab.Rule(o.group, "ledgers/status", "*"),
@@ -79,6 +88,9 @@ func (o *operated) start() *lab.Object {
 	logger := zap.New(zap.WriteTo(lab.Must(os.Create(o.log))(t)), zap.UseDevMode(true))
 	opts := o.options
 	opts.Logger, opts.Metrics, opts.Controller = logger, metrics.Options{BindAddress: "0"}, config.Controller{SkipNameValidation: new(true)}
+	if o.serves {
+		opts.Metrics.BindAddress = "127.0.0.1:" + o.metrics
+	}
 	opts.Cache.DefaultWatchErrorHandler = func(_ context.Context, _ *toolscache.Reflector, err error) { logger.Error(err, "Failed to watch") } // As klog would.
 	opts.LeaderElection, opts.LeaderElectionID, opts.LeaseDuration, opts.RenewDeadline, opts.RetryPeriod = true, "lock", new(8*time.Second), new(7*time.Second), new(time.Second/2)
 	opts.LeaderElectionResourceLockInterface = &resourcelock.LeaseLock{
@@ -109,19 +121,29 @@ func (o *operated) reconcile(ctx context.Context, mgr manager.Manager, request r
 		return err
 	}
 	settings := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: o.ns, Name: ledger.GetName()}}
-	if _, err := controllerutil.CreateOrUpdate(ctx, c, settings, func() error { return o.own(ledger, settings, mgr.GetScheme()) }); err != nil {
+	if _, err := controllerutil.CreateOrUpdate(ctx, c, settings, func() error {
+		o.fill(settings, ledger)
+		return o.own(ledger, settings, mgr.GetScheme())
+	}); err != nil {
 		return err
 	}
 	stamp := map[bool]int64{true: time.Now().UnixNano()}[o.stamp]
-	lab.With(ledger, fmt.Sprintf(`status: {stamp: "%d", observedGeneration: %d, conditions: [{type: Ready, status: "True"}]}`, stamp, ledger.GetGeneration()))
+	ready := map[bool]string{false: `status: "True"`, true: `status: "False", reason: Waiting`}[o.waits(ctx, ledger)]
+	lab.With(ledger, fmt.Sprintf(`status: {stamp: "%d", observedGeneration: %d, conditions: [{type: Ready, %s}]}`, stamp, ledger.GetGeneration(), ready))
 	return c.Status().Update(ctx, ledger)
 }
 
 // diagnoses waits until the one command gives exactly these findings, and returns its report.
-func (o *operated) diagnoses(args string, want ...string) (r lab.Report) {
+func (o *operated) diagnoses(args string, want ...string) lab.Report {
+	o.t.Helper()
+	return o.finds("main --resources cm,pods,ledgers."+o.group+" "+args, want...)
+}
+
+// finds is diagnoses for any Ledger, with every type. args starts with its name.
+func (o *operated) finds(args string, want ...string) (r lab.Report) {
 	o.t.Helper()
 	lab.Eventually(o.t, func() error {
-		if r = o.Report(o.t, "diagnose ledger."+o.group+"/main -n "+o.ns+" --resources cm,pods,ledgers."+o.group+" "+args); !slices.Equal(r.Labels(), want) {
+		if r = o.Report(o.t, "diagnose -n "+o.ns+" ledger."+o.group+"/"+args); !slices.Equal(r.Labels(), want) {
 			log, _ := os.ReadFile(o.log)
 			return fmt.Errorf("got %+v, want %q; the log ends:\n%s", r.Findings, want, log[max(len(log)-1500, 0):])
 		}
@@ -139,8 +161,10 @@ func (o *operated) awaitReady(ledger *lab.Object) {
 	})
 }
 
-func (o *operated) edit() {
-	o.Sh(o.t, "kubectl patch ledger."+o.group+"/main -n "+o.ns+` --type=merge -p '{"spec":{"size":2}}'`)
+func (o *operated) edit() { o.setSpec("main", `{"size":2}`) }
+
+func (o *operated) setSpec(name, spec string) {
+	o.Sh(o.t, "kubectl patch ledger."+o.group+"/"+name+" -n "+o.ns+` --type=merge -p '{"spec":`+spec+`}'`)
 }
 
 // Ledger is the Go type of a kind whose schema accepts more than it does.
@@ -160,3 +184,6 @@ type LedgerList struct {
 
 func (l *Ledger) DeepCopyObject() runtime.Object     { return new(*l) }
 func (l *LedgerList) DeepCopyObject() runtime.Object { return new(*l) }
+
+// settle lets the second of the last reconcile pass. The times of writes, and of this log, are whole seconds.
+func (o *operated) settle() { time.Sleep(1500 * time.Millisecond) }

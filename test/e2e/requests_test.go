@@ -33,8 +33,8 @@ func TestRequestCounts(t *testing.T) {
 	}
 	// Each command has discovery, one list a type, and these.
 	for args, want := range map[string]map[string]int{
-		"diagnose -A":           {"list events": 1},
-		"diagnose -n default":   {"list events": 1, "get namespaces": 1, "get tenants": 1},
+		"diagnose -A":           {"list events": 2},
+		"diagnose -n default":   {"list events": 2, "get namespaces": 1, "get tenants": 1},
 		"tree clusterrole/view": {"get clusterroles": 1},
 		// The target's metadata, and then each drawn object whole.
 		"tree widget/w0 --show-labels":              {"get widgets": 2, "get tenants": 1, "get configmaps": 1},

@@ -69,7 +69,7 @@ func TestStuckDeletions(t *testing.T) {
 		c.SetRefs(t, self, lab.Ref(self))
 		c.Delete(t, self, foreground)
 		c.AwaitCollector(t)
-		release(t, c, self, blocked(t, c, self, "deletion-blocked ConfigMap/self", "owner-cycle ConfigMap/self (warning)"), diagnose.Safe)
+		release(t, c, self, blocked(t, c, self, "deletion-blocked ConfigMap/self", "owner-cycle ConfigMap/self"), diagnose.Safe)
 	})
 
 	t.Run("a grandchild's finalizer, and not the decoy's", func(t *testing.T) {
@@ -103,8 +103,8 @@ func TestStuckDeletions(t *testing.T) {
 		namespace := c.Create(t, lab.New("v1", "Namespace", "", "left"))
 		c.Create(t, lab.Held(lab.New(shop+"/v1", "Widget", "left", "main"), keep))
 		c.Delete(t, namespace, background)
-		f := blocked(t, c, namespace, "deletion-blocked Widget/main", "controller-missing Widget/main (warning)")
-		c.Report(t, "diagnose -n left --stuck-after 0s").Expect(t, 1, "deletion-blocked Widget/main", "controller-missing Widget/main (warning)")
+		f := blocked(t, c, namespace, "deletion-blocked Widget/main", "controller-missing Widget/main")
+		c.Report(t, "diagnose -n left --stuck-after 0s").Expect(t, 1, "deletion-blocked Widget/main", "controller-missing Widget/main")
 		lab.Eventually(t, func() error {
 			c.Sh(t, "kubectl get namespace left -o yaml > left.yaml")
 			if got := c.Report(t, "diagnose --logs left.yaml").Labels(); fmt.Sprint(got) != "[deletion-blocked Widget/main]" {
@@ -125,7 +125,7 @@ func TestStuckDeletions(t *testing.T) {
 		crd := c.CRD(t, "held.example.com", "Gadget", namespaced)
 		c.Create(t, lab.Held(lab.New("held.example.com/v1", "Gadget", ns, "g"), keep))
 		c.Delete(t, crd, background)
-		release(t, c, crd, blocked(t, c, crd, "deletion-blocked Gadget/g", "controller-missing Gadget/g (warning)"), diagnose.SkipsCleanup)
+		release(t, c, crd, blocked(t, c, crd, "deletion-blocked Gadget/g", "controller-missing Gadget/g"), diagnose.SkipsCleanup)
 	})
 
 	t.Run("a claim in use, and a Pod within its grace period", func(t *testing.T) {

@@ -38,6 +38,8 @@ type Reader struct {
 	unchecked func(Rule, string, error)
 	objects   memo[objectKey, *object.Object]
 	lists     memo[listKey, source.Listing]
+	histories memo[source.Replay, source.History]
+	metrics   memo[source.Endpoint, string]
 }
 
 type objectKey struct {
@@ -151,6 +153,16 @@ func (r *Reader) List(ctx context.Context, need Need, s source.Selection) (sourc
 // Log gives a container's log to read, which may be called again to start afresh.
 func (r *Reader) Log(ctx context.Context, log source.Log, part source.LogPart, read func(io.Reader) error) error {
 	return r.src.Info().ReadLog(ctx, log, part, read)
+}
+
+// Replay reads what the API server remembers. The source must have that. A failure is the caller's to account for.
+func (r *Reader) Replay(ctx context.Context, asked source.Replay) (source.History, error) {
+	return r.histories.do(asked, func() (source.History, error) { return r.src.Info().Replay(ctx, asked) })
+}
+
+// Metrics reads those of a Pod. The source must have them. A failure is the caller's to account for.
+func (r *Reader) Metrics(ctx context.Context, e source.Endpoint) (string, error) {
+	return r.metrics.do(e, func() (string, error) { return r.src.Info().Metrics(ctx, e) })
 }
 
 // Load reads another graph.

@@ -7,12 +7,15 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/export"
 )
 
 // MaxEvent is the size of the largest event that is read. Only the response to a list is larger.
@@ -41,20 +44,9 @@ type Scanner struct {
 	file        string
 	line        int
 	event       Event
+	sorter      sorter
 	first, last []byte // the times in RFC 3339, which sorts
 }
-
-// refused lists the exports that are not audit events in a wrapper.
-var refused = []struct {
-	sign   *regexp.Regexp
-	advice string
-}{
-	{regexp.MustCompile(`protoPayload`), "it is an export of Google Cloud Logging (GKE), whose entries have a format of their own"},
-	{regexp.MustCompile(`"?(AuditId|RequestUri)"?[:,]`), "it is an export of Azure's AKSAudit table. Export the kube-audit category as JSON instead"},
-	{regexp.MustCompile(`""auditID""`), "it is a CSV export. Export it as JSON instead"},
-}
-
-var document = regexp.MustCompile(`^\s*(\[\s*[{\[\]]|\{\s*\n|\{\s*"(events|records|items|results|logEvents|kind":\s*"EventList)")`)
 
 // Scan reads one file. A last line that is cut off is left out.
 func (s *Scanner) Scan(name string, in io.Reader) error {
@@ -67,19 +59,24 @@ func (s *Scanner) Scan(name string, in io.Reader) error {
 	case len(bytes.TrimSpace(start)) == 0:
 		return fmt.Errorf("%w: it is empty", ErrNotAudit)
 	}
-	for _, format := range refused {
-		if format.sign.Match(start[:min(len(start), 2000)]) {
-			return errors.New(format.advice)
-		}
-	}
-	if !bytes.Contains(start, []byte("auditID")) {
+	s.file, s.line, s.sorter = name, 0, sorter{visit: s.Visit}
+	before := s.Events
+	switch records := export.Open(buffered); {
+	case records != nil:
+		err = records.Each(func(r export.Record) error {
+			s.line++ // Records are counted in place of lines.
+			s.record(r.Text)
+			return nil
+		})
+	case !isAudit(start):
 		return ErrNotAudit
-	}
-	s.file, s.line = name, 0
-	if document.Match(start) {
-		err = s.document(buffered)
-	} else {
+	case indented.Match(start):
+		err = s.values(buffered)
+	default:
 		err = s.lines(buffered)
+	}
+	if s.sorter.flush(); err == nil && s.Events == before && s.BrokenCount == 0 {
+		return ErrNotAudit
 	}
 	s.First, _ = time.Parse(time.RFC3339Nano, string(s.first)) // A log with no times has none.
 	s.Last, _ = time.Parse(time.RFC3339Nano, string(s.last))
@@ -109,7 +106,7 @@ func (s *Scanner) lines(in *bufio.Reader) error {
 				_, err = in.ReadSlice('\n')
 			}
 		} else if start := bytes.IndexByte(line, '{'); start >= 0 { // A time or a node's name may come first.
-			s.record(line[start:], 0)
+			s.record(line[start:])
 		}
 		if errors.Is(err, io.EOF) {
 			return nil
@@ -119,44 +116,28 @@ func (s *Scanner) lines(in *bufio.Reader) error {
 	}
 }
 
-// document reads a JSON array, or objects that hold one, without holding it whole.
-func (s *Scanner) document(in io.Reader) error {
-	decoder := jsontext.NewDecoder(in, lenient)
-	var held []byte // the members of an object that has no array of records
-	for {
-		kind, depth := decoder.PeekKind(), decoder.StackDepth()
-		parent, index := decoder.StackIndex(depth)
-		isName := parent == '{' && index%2 == 0
-		if depth == 0 || kind == ']' || kind == '}' || kind == 0 || kind == '[' && parent == '{' && !isName && isRecords(decoder.StackPointer().LastToken()) {
-			if _, err := decoder.ReadToken(); errors.Is(err, io.EOF) && depth == 0 {
-				return nil
-			} else if err != nil {
-				return err
-			}
-			if kind == '}' && bytes.Contains(held, []byte("auditID")) {
-				s.line++
-				s.record(append(append([]byte{'{'}, held[:len(held)-1]...), '}'), 0)
-			}
-			held = held[:0]
-			continue
-		}
+var indented = regexp.MustCompile(`^\s*\{\s*\n`)
+
+// values reads events that take several lines each, as jq prints them.
+func (s *Scanner) values(in io.Reader) error {
+	for decoder := jsontext.NewDecoder(in, lenient); ; {
 		raw, err := decoder.ReadValue()
-		switch {
-		case err != nil:
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
 			return err
-		case parent == '[':
-			s.line++ // Records are counted in place of lines.
-			s.record(raw, 0)
-		case isName:
-			held = append(append(held, raw...), ':')
-		default:
-			held = append(append(held, raw...), ',')
 		}
+		s.line++
+		s.record(raw)
 	}
 }
 
-func isRecords(name string) bool {
-	return name == "events" || name == "records" || name == "items" || name == "results" || name == "logEvents"
+func isAudit(text []byte) bool {
+	return bytes.Contains(text, []byte("auditID")) || providerOf(text) >= 0
+}
+
+func providerOf(text []byte) int {
+	return slices.IndexFunc(providers, func(p provider) bool { return bytes.Contains(text, []byte(p.sign)) })
 }
 
 // value returns the first string after a key, in compact JSON.
@@ -168,8 +149,8 @@ func value(line []byte, key string) []byte {
 
 const timeKey = `"requestReceivedTimestamp":"`
 
-// record takes an event, or a record of a log store that holds one.
-func (s *Scanner) record(line []byte, depth int) {
+// record takes an event. An export may also have the lines of other logs, which it leaves out.
+func (s *Scanner) record(line []byte) {
 	native := bytes.HasPrefix(line, []byte(`{"kind":"Event"`))
 	if native && s.skips(line) {
 		s.count(value(line[max(bytes.LastIndex(line, []byte(timeKey)), 0):], timeKey))
@@ -178,42 +159,34 @@ func (s *Scanner) record(line []byte, depth int) {
 	e := &s.event
 	*e = Event{Request: e.Request[:0], Response: e.Response[:0]}
 	err := json.Unmarshal(line, e, lenient)
+	if e.ID == "" && providerOf(line) >= 0 {
+		err = providers[providerOf(line)].read(line, e)
+	}
 	switch {
 	case err == nil && e.ID != "":
 		s.count(e.Time.UTC().AppendFormat(nil, "2006-01-02T15:04:05.000000Z"))
 		if e.File, e.Line = s.file, s.line; e.Object.Resource != "" && e.Stage != "RequestReceived" {
-			s.Visit(e)
+			s.sorter.add(e)
 		}
+	case !native && !isAudit(line):
 	case !jsontext.Value(line).IsValid(lenient):
 		s.broken("not whole")
-	case native:
-		s.broken("not an audit event")
-	case depth < 3:
-		s.unwrap(line, depth)
+	case native || !s.recordInside(line):
+		s.broken("not an audit event, or in a wrapper that is not known")
 	}
 }
 
-// unwrap looks for an event in the members of a record: EKS has it in "message", and AKS in "properties.log".
-func (s *Scanner) unwrap(record []byte, depth int) {
+// recordInside takes the event in a member of a record, as a log shipper with its own names writes it.
+func (s *Scanner) recordInside(record []byte) (found bool) {
 	var members map[string]jsontext.Value
-	var list []jsontext.Value
-	if json.Unmarshal(record, &members, lenient) != nil && json.Unmarshal(record, &list, lenient) != nil {
-		return
-	}
+	_ = json.Unmarshal(record, &members, lenient) // Anything else has no members.
 	for _, member := range members {
-		list = append(list, member)
-	}
-	for _, member := range list {
-		var quoted string
-		if !bytes.Contains(member, []byte("auditID")) {
-			continue
+		if inner := export.Text(member); bytes.HasPrefix(inner, []byte("{")) && isAudit(inner) {
+			s.record(inner)
+			found = true
 		}
-		if member.Kind() == '"' && json.Unmarshal(member, &quoted, lenient) == nil {
-			member = []byte(quoted)
-		}
-		s.record(member, depth+1)
-		return
 	}
+	return found
 }
 
 // skips tells, without decoding it, an event that no rule reads.

@@ -18,7 +18,7 @@ type Case struct {
 	Live bool
 	// Subjects start with the targets.
 	Subjects []*Subject
-	// Watched is whether a watch or an audit log has already shown a loop or a conflict, with its writes.
+	// Watched is whether the API server's history or an audit log has already shown a loop or a conflict, with its writes.
 	Watched bool
 }
 
@@ -66,6 +66,26 @@ type Controller struct {
 	History []*Fact
 	// Copies are the installations that work on the subject, if there are several.
 	Copies []string
+	// Queue is nil unless its metrics were read. QueueUnread says why that failed, if it was tried.
+	Queue       *Queue
+	QueueUnread string
+}
+
+// Queue is what the controller of a kind is doing now. It has the fields of workload.Queue.
+type Queue struct {
+	Depth, Reconciles int
+	Active, Workers   int
+	Longest           time.Duration
+}
+
+// Past is how much of an object's history the API server still has.
+type Past struct {
+	Changes int
+	// Since is the time of the first. FromCreation is whether that one created an object of the name.
+	Since        time.Time
+	FromCreation bool
+	// Unread says why it could not be read.
+	Unread string
 }
 
 // Found reports whether c is known, at least as a guess. c may be nil.

@@ -12,22 +12,24 @@ type Kind uint8
 
 // The kinds. The comments name the fields that each uses, besides the object and the times.
 const (
-	Error      Kind = iota // Quote: an error that stands, from a log, a status or an Event
-	Wait                   // Quote: a status that says only that it is not ready
-	Event                  // Quote, Actor, Field (its reason): an Event, whether or not it stands
-	Line                   // Quote: a line of a log
-	Creation               // nothing more
-	Deletion               // nothing more: its deletion began
-	Write                  // Actor, Field: a field manager's last change
-	Start                  // nothing more: a Pod's containers started
-	Restart                // Is: how the last run of a container ended
-	Revision               // Field, Was, Is: a change of a template. First is when the revision before it began
-	Outage                 // Checked: a part of the control plane that it waits for
-	Denial                 // Checked: a permission that the controller lacks
-	Blockage               // Checked: a deletion that it waits for
-	Recreation             // Count: how many objects have had its name
-	Pruning                // Actor: the Argo CD Application that deleted it
-	Scaling                // Actor, Is: an autoscaler's last decision
+	Error        Kind = iota // Quote: an error that stands, from a log, a status or an Event
+	Wait                     // Quote: a status that says only that it is not ready
+	Event                    // Quote, Actor, Field (its reason): an Event, whether or not it stands
+	Line                     // Quote: a line of a log
+	Creation                 // nothing more
+	Deletion                 // nothing more: its deletion began
+	Write                    // Actor, Field: a field manager's last change
+	Start                    // nothing more: a Pod's containers started
+	Restart                  // Is: how the last run of a container ended
+	Revision                 // Field, Was, Is: a change of a template. First is when the revision before it began
+	Outage                   // Checked: a part of the control plane that it waits for
+	Denial                   // Checked: a permission that the controller lacks
+	Blockage                 // Checked: a deletion that it waits for
+	Recreation               // Count: how many objects have had its name
+	Pruning                  // Actor: the Argo CD Application that deleted it
+	Scaling                  // Actor, Is: an autoscaler's last decision
+	Edit                     // Actor, Field, Was, Is: a change that the API server remembers
+	Recollection             // Checked: a loop, a conflict or a deletion that it remembers
 )
 
 // Fact is one observation. Its repeats are one fact.
@@ -45,6 +47,8 @@ type Fact struct {
 	From           Origin
 	// Warns is whether an Event is a Warning. Undoes is whether a revision is an earlier one again.
 	Warns, Undoes bool
+	// Breaks is whether the object worked until this edit, and has not since.
+	Breaks bool
 	// Checked is what came of holding a known message, or a need, against the cluster.
 	Checked []analysis.Finding
 }

@@ -50,6 +50,8 @@ type Link struct {
 	NotFound bool
 	// Near is the closest thing to a missing object, or nil.
 	Near *Miss
+	// Gone is the deletion of a missing object, if the API server remembers it.
+	Gone *Fact
 }
 
 // Miss is an object that is nearly the one that a link needs.

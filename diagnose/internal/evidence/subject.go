@@ -53,7 +53,9 @@ type Subject struct {
 	Definition *Definition
 	Webhooks   []Webhook
 	Log        Log
-	Facts      []*Fact
+	// Past is nil if no history was asked for.
+	Past  *Past
+	Facts []*Fact
 }
 
 // Of yields the facts of one kind.

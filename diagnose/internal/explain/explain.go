@@ -27,12 +27,12 @@ type explainer func(*evidence.Case, *subject) []hypothesis
 // explainers has a row for each stage of a reconcile.
 var explainers = [][]explainer{
 	evidence.AtController: {controllerDown, controllerMissing, controllerBlocked, stoodDown, startedBeforeItsCRD, twoInstallations, outages},
-	evidence.AtWatch:      {paused, outOfScope, deselected, ofAnotherClass, unselected, skipped, unhandled, neglected, unwatchedDependents},
-	evidence.AtReconcile:  {knownErrors, unknownErrors, notReady, unfinished, loops, recreations, rewrites, repeatedWrites, pileOfDependents},
+	evidence.AtWatch:      {paused, outOfScope, deselected, ofAnotherClass, unselected, skipped, unhandled, neglected, neverStarted, unwatchedDependents},
+	evidence.AtReconcile:  {knownErrors, unknownErrors, notReady, workerHangs, unfinished, loops, recreations, rewrites, repeatedWrites, pileOfDependents},
 	evidence.AtInputs:     {missingInputs, emptySelectors, errorOlderThanInput, podsOlderThanInput, awaitedDeletions},
 	evidence.AtWrites: {
 		denials, webhooksDown, mutatedUpdates, statusNotServed, storedAgainstSchema, droppedFromStatus, droppedFromSpec, filteredCache,
-		againstAutoscaler, scaledUpAndDown, undoneRevision, prunedAndBack,
+		againstAutoscaler, scaledUpAndDown, undoneRevision, prunedAndBack, recollections, putBack,
 	},
 	evidence.AtDependents: {notRunning, missingOutputs, missingBySiblings, valuesNotPassedOn, podsOnOldRevision},
 }
@@ -45,7 +45,7 @@ func Hypotheses(c *evidence.Case) (all []evidence.Hypothesis) {
 			for _, explain := range explainers[stage] {
 				for _, h := range explain(c, s) {
 					h.Subject, h.Stage = s, cmp.Or(h.Stage, evidence.Stage(stage))
-					h = withChangesJustBefore(s, h)
+					h = withEditsJustBefore(s, withChangesJustBefore(s, h))
 					if h.Because = because(c, h); neededBy[s] != "" {
 						h.Because = append(h.Because, neededBy[s])
 					}

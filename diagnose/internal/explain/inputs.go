@@ -44,7 +44,7 @@ func missingInputs(c *evidence.Case, s *subject) (all []hypothesis) {
 		if link.Presence != evidence.Absent && isReported {
 			h.Basis = analysis.Logged
 		}
-		h.For = append(h.For, present(s.Log.Awaited)...)
+		h.For = append(h.For, present(link.Gone, s.Log.Awaited)...)
 		all = append(all, h)
 	}
 	return all

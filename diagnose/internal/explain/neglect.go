@@ -61,7 +61,18 @@ func silence(c *evidence.Case, s *subject, since time.Time) (sentences []string,
 	k := s.Controller
 	restart := k.Restart
 	filters := analysis.Advice("check its filters", "Check the controller's predicates, and its class or label filters. "+trigger(s))
+	if k.QueueUnread != "" {
+		defer func() { sentences = append(sentences, "Its metrics could not be read: "+k.QueueUnread+".") }()
+	}
 	switch {
+	case isIdle(s) && s.MentionedSince(since) && s.Log.Repeated == nil:
+		return []string{"It reconciled the object after the last change, and its metrics show that it is idle now. So Reconcile returned early."},
+			[]analysis.Remedy{analysis.Advice("read its log", "Read the last lines about the object, to see on which condition Reconcile returns. A restart does not help.")}
+	case isIdle(s) && !s.MentionedSince(since):
+		return []string{"Its metrics show that it answers and is idle, so the change gave it no request."}, []analysis.Remedy{filters}
+	case k.Queue != nil && k.Queue.Depth > 0 && k.Queue.Reconciles > 0:
+		return []string{"Its metrics show " + describeQueue(k.Queue) + "."},
+			[]analysis.Remedy{analysis.Advice("give it more workers", "Wait for the queue to empty. If it does not, raise the controller's concurrency or its rate limit.")}
 	case !k.HasLog:
 		return nil, []analysis.Remedy{analysis.Advice("read its log", "Read the controller's log since that change. "+trigger(s))}
 	case s.MentionedSince(since) && s.Log.Repeated != nil:

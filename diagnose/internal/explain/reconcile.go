@@ -214,7 +214,7 @@ func unfinished(c *evidence.Case, s *subject) []hypothesis {
 	if last == nil || !s.Log.Unfinished || last.Last.IsZero() || !s.HasSymptom() || !k.Found() || !k.Runs || s.Paused != "" || len(s.Errors()) > 0 {
 		return nil
 	}
-	if !c.Outlasted(last.Last) || c.Timed && c.Within(2*s.Log.Period, last.Last) {
+	if isIdle(s) || !c.Outlasted(last.Last) || c.Timed && c.Within(2*s.Log.Period, last.Last) {
 		return nil
 	}
 	h := seenIn(inferred(s, analysis.ReconcileStuck, "a reconcile of "+s.String()+" has not ended"+c.For(last.Last)), last)

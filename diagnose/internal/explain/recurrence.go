@@ -73,10 +73,10 @@ func loops(c *evidence.Case, s *subject) []hypothesis {
 }
 
 // recreations leaves out a Job, which runs again only if it is created again.
-func recreations(_ *evidence.Case, s *subject) []hypothesis {
+func recreations(c *evidence.Case, s *subject) []hypothesis {
 	const lives = 5
 	f := cmp.Or(slices.Collect(s.Of(evidence.Recreation))...)
-	if f == nil || f.Count < lives || s.Type.Kind == "Job" || s.Owner.Type.Kind == "Job" {
+	if f == nil || f.Count < lives || !c.Within(10*time.Minute, f.Last) || s.Owner == nil || s.Type.Kind == "Job" || s.Owner.Type.Kind == "Job" {
 		return nil
 	}
 	h := about(s, analysis.ReconcileLoop, s.String()+" keeps being deleted and created again")

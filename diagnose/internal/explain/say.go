@@ -65,6 +65,13 @@ func sentenceOf(c *evidence.Case, f *fact) string {
 		return text.Sentence(fmt.Sprintf("%s has %s%s", placeOf(f), f.Quote.Quoted(), when))
 	case evidence.Write:
 		return fmt.Sprintf("%s wrote the %s of %s%s.", text.Clip(f.Actor), f.Field, f.About, when)
+	case evidence.Edit:
+		if f.Breaks {
+			return fmt.Sprintf("%s worked until %s %s,%s.", f.About, writerOf(f), editOf(f), when)
+		}
+		return fmt.Sprintf("%s %s,%s.", writerOf(f), editOf(f), when)
+	case evidence.Recollection:
+		return fmt.Sprintf("%s existed, and was deleted: %s.", f.About, text.FirstSentence(f.Checked[0].Message))
 	case evidence.Denial, evidence.Blockage, evidence.Outage:
 		return ""
 	}
@@ -86,7 +93,12 @@ func happened(f *fact) string {
 		return "ended with " + text.Clip(f.Is) + ", and restarted"
 	case evidence.Revision:
 		return "was rolled out with " + changeOf(f)
+	case evidence.Edit:
+		return "was edited: " + writerOf(f) + " " + editOf(f)
 	case evidence.Recreation:
+		if f.Count == 2 {
+			return "was deleted, and created again"
+		}
 		return fmt.Sprintf("was recreated (%d times in %s)", f.Count-1, duration.HumanDuration(f.Last.Sub(f.First)))
 	case evidence.Pruning:
 		return "was pruned by " + f.Actor

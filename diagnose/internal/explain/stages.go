@@ -94,6 +94,8 @@ func seeReconcile(c *evidence.Case, s *subject) (works bool, detail string) {
 	switch {
 	case len(s.Errors()) > 0:
 		return false, "it ends in an error"
+	case k != nil && k.Queue != nil && (log.Latest == nil || !isIdle(s)):
+		return false, "its metrics show " + describeQueue(k.Queue)
 	case k == nil || !k.HasLog:
 		return false, "no log was read"
 	case log.Latest == nil:

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/evidence"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
 )
 
 // Moment is an entry of the timeline.
@@ -57,8 +58,11 @@ func lifeOf(s *subject) []*fact {
 }
 
 func laterChanges(s *subject) (facts []*fact) {
-	for _, f := range s.Facts {
-		isEdit := f.Kind == evidence.Write && f.Field != "status" && f.Last.Unix()-s.Created > 10 && !strings.HasPrefix(f.Actor, "kube-")
+	edits := slices.Collect(s.Of(evidence.Edit))
+	for _, f := range slices.Backward(s.Facts) {
+		isTold := slices.ContainsFunc(edits, func(edit *fact) bool { return edit.Actor == f.Actor && edit.Last.Equal(f.Last) })
+		isLater := f.Last.Unix()-s.Created > 10 || f.Kind == evidence.Edit && object.IsApplier(f.Actor)
+		isEdit := (f.Kind == evidence.Edit || f.Kind == evidence.Write && f.Field != "status" && !isTold) && isLater && !strings.HasPrefix(f.Actor, "kube-")
 		isLate := f.Kind == evidence.Creation && s.Owner != nil && s.Created-s.Owner.Created > 60 && s.Role != evidence.Named
 		if isEdit || isLate || slices.Contains([]evidence.Kind{evidence.Deletion, evidence.Revision, evidence.Scaling, evidence.Recreation}, f.Kind) {
 			facts = append(facts, f)

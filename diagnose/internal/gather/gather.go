@@ -38,6 +38,7 @@ func Case(ctx context.Context, p *analysis.Pass) *evidence.Case {
 	}
 	if p.Graph.Query.Named() {
 		g.addNamed(ctx)
+		g.recallEarly(ctx)
 	} else {
 		g.addChosen(ctx)
 		g.addLogged(ctx)
@@ -49,15 +50,20 @@ func Case(ctx context.Context, p *analysis.Pass) *evidence.Case {
 		done = len(g.subjects)
 		g.study(ctx, fresh, round < mostRounds)
 	}
+	watched := g.readHistory(ctx) || history.Unsettled(p)
 	for _, s := range g.subjects {
+		if !watched {
+			g.confirmLoop(ctx, s)
+		}
 		if g.isStudied(s) {
+			g.readQueue(ctx, s)
 			g.readSiblings(ctx, s)
 			g.readPermissions(ctx, s)
 			g.readOutages(ctx, s)
 			g.noteGaps(ctx, s)
 		}
 	}
-	return &evidence.Case{Clock: g.clock(), Live: p.Read.Info().Live, Subjects: g.subjects, Watched: history.Unsettled(p)}
+	return &evidence.Case{Clock: g.clock(), Live: p.Read.Info().Live, Subjects: g.subjects, Watched: watched}
 }
 
 // study gives the subjects their facts and, if asked to follow, their links.

@@ -10,7 +10,6 @@ import (
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/evidence"
-	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/history"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/knowledge"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logs"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logscan"
@@ -44,11 +43,14 @@ func (g *gatherer) readLog(ctx context.Context, s *evidence.Subject) {
 		return
 	}
 	s.Log = g.rhythm(ctx, s, c.logs)
-	// A rollout also gives a run of reconciles, which ends by itself.
+}
+
+// confirmLoop reads the log again after a short run of reconciles. A rollout also gives one, which ends by itself.
+func (g *gatherer) confirmLoop(ctx context.Context, s *evidence.Subject) {
 	const secondLook = 3 * time.Second
-	loop := s.Log.Loop
+	loop, c := s.Log.Loop, g.controllers[s]
 	isShort := loop != nil && loop.From.File == "" && loop.Last.Sub(loop.First) < time.Minute
-	if isShort && g.Read.Info().Live && s.Role == evidence.Named && s.Log.Awaited == nil && !history.Unsettled(g.Pass) {
+	if isShort && g.Read.Info().Live && s.Role == evidence.Named && s.Log.Awaited == nil && c != nil {
 		select {
 		case <-time.After(secondLook):
 		case <-ctx.Done():

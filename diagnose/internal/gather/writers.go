@@ -3,7 +3,6 @@ package gather
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,7 +16,6 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
-	"github.com/kubectl-owners/kubectl-owners/internal/redact"
 )
 
 // This file reads when objects were written, by whom, and what their last revision changed.
@@ -83,20 +81,13 @@ func revisionsIn(dependents []*object.Object) (all []revision) {
 	return all
 }
 
-// template returns the values of the Pod template by their paths. That of a variable is given by the variable's name.
+// template returns the values of the Pod template by their paths.
 func (r revision) template() map[string]string {
-	values, variable := map[string]string{}, ""
+	values := map[string]string{}
 	for _, member := range []string{"spec", "data"} {
-		for f := range r.Fields(member) {
-			_, path, inTemplate := strings.Cut(f.Path(), "spec.template.")
-			name := f.Name
-			if name == "name" {
-				variable = f.Value
-			} else if name == "value" {
-				name = variable
-			}
-			if inTemplate && !strings.HasSuffix(path, "pod-template-hash") {
-				values["spec.template."+path] = redact.Value(name, f.Value)
+		for field, value := range redactedFields(r.Object, member) {
+			if _, path, inTemplate := strings.Cut(field, "spec.template."); inTemplate && !strings.HasSuffix(path, "pod-template-hash") {
+				values["spec.template."+path] = value
 			}
 		}
 	}
@@ -118,15 +109,8 @@ func revisionChanges(workload analysis.Object, dependents []*object.Object) (cha
 		}
 	}
 	is, was := now.template(), before.template()
-	paths := slices.Sorted(maps.Keys(is))
-	for path := range was {
-		if _, kept := is[path]; !kept {
-			paths = append(paths, path)
-		}
-	}
-	slices.Sort(paths)
-	for _, path := range paths {
-		if is[path] != was[path] && len(changes) < most {
+	for _, path := range changedPaths(was, is) {
+		if len(changes) < most {
 			changes = append(changes, &evidence.Fact{
 				Kind: evidence.Revision, About: workload, Field: path, Was: was[path], Is: is[path],
 				First: time.Unix(before.Created, 0).UTC(), Last: time.Unix(began, 0).UTC(), Undoes: now.Created < before.Created,

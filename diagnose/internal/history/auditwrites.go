@@ -30,6 +30,11 @@ type writes struct {
 	isFull bool
 }
 
+type unsettled map[struct{}]bool
+
+// Unsettled reports whether an audit log has shown a loop or a conflict.
+func Unsettled(p *analysis.Pass) bool { return analysis.Cache[unsettled](p)[struct{}{}] }
+
 // written is an object that was written lately.
 type written struct {
 	trail

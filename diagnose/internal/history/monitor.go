@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/status"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
@@ -34,6 +35,8 @@ type monitor struct {
 	// watched are the types whose deletions are seen.
 	watched map[*kinds.Type]bool
 	emit    func(analysis.Finding)
+	// recall is set if the changes are those that the API server remembers.
+	recall *recall
 
 	started       time.Time
 	changes       int
@@ -150,12 +153,15 @@ func (m *monitor) take(ctx context.Context, c source.Change) {
 
 // judge looks at an object after a write, which is part of r if that is not nil.
 func (m *monitor) judge(ctx context.Context, now *object.Object, o *followed, r *run) {
-	if found, isFight := o.conflict(); found.count > 0 {
+	// Over the long time that a history can span, two of a person's tools may also take turns.
+	if found, isFight := o.conflict(); found.count > 0 && (m.recall == nil || !status.IsPerson(found.from) || !status.IsPerson(found.by)) {
 		if m.record(conflictFinding(analysis.ObjectOf(now), found, isFight, nil)); isFight {
 			return
 		}
 	}
 	switch {
+	case m.recall != nil:
+		m.recall.note(now, r)
 	case r == nil || !r.isLoop():
 	case o.fields != nil && o.reported:
 		m.record(loopFinding(analysis.ObjectOf(now), *r, *o.fields, false))
@@ -261,6 +267,13 @@ func (m *monitor) finish(ctx context.Context) {
 		m.conclude(<-m.sampled, false)
 	}
 	m.workers.Wait()
+	m.pass.Report(m.conclusions()...)
+	if m.dropped > 0 {
+		m.pass.Unchecked("", "later findings", fmt.Errorf("only the first %d are kept. Watch fewer objects", mostFindings))
+	}
+}
+
+func (m *monitor) conclusions() (findings []analysis.Finding) {
 	for _, key := range slices.SortedFunc(maps.Keys(m.findings), func(a, b findingKey) int { return cmp.Compare(a.key, b.key) }) {
 		f := m.findings[key]
 		// A loop is only the symptom of a conflict or a deletion of the same object.
@@ -269,10 +282,8 @@ func (m *monitor) finish(ctx context.Context) {
 			return ok && !f.Worse(cause)
 		}
 		if f.Rule != analysis.ReconcileLoop || !explained(analysis.WritersConflict) && !explained(analysis.ObjectDeleted) {
-			m.pass.Report(f)
+			findings = append(findings, f)
 		}
 	}
-	if m.dropped > 0 {
-		m.pass.Unchecked("", "later findings", fmt.Errorf("only the first %d are kept. Watch fewer objects", mostFindings))
-	}
+	return findings
 }

@@ -29,6 +29,8 @@ type Traces struct {
 	Found bool
 	// Makers are the custom resources whose name starts its name, as that of an owner often does, or whose spec names it.
 	Makers []graph.Target
+	// Reach is a sentence, with no full stop, on how far back the API server's history goes. It is empty for files.
+	Reach string
 }
 
 // CatchNext says how to see the next deletion of an object.
@@ -40,7 +42,7 @@ func CatchNext(p *analysis.Pass, absent graph.Absent) []string {
 	return args
 }
 
-// Vanished looks for traces of an object in the Events, in other objects' references and in controllers' logs.
+// Vanished looks for traces of an object in the API server's history, in the Events, in other objects' references and in controllers' logs.
 func Vanished(ctx context.Context, p *analysis.Pass, absent graph.Absent) (traces Traces) {
 	t, namespace := absent.Served, p.Graph.Query.Namespace
 	f := deletedFinding(analysis.Named(t, namespace, absent.Name), time.Time{})
@@ -64,6 +66,12 @@ func Vanished(ctx context.Context, p *analysis.Pass, absent graph.Absent) (trace
 		p.Report(f)
 		return Traces{Found: true}
 	}
+	past := remember(ctx, p, absent)
+	if p.Report(past.others...); past.byGarbageCollector {
+		p.Report(*past.deletion)
+		return Traces{Found: true}
+	}
+	traces.Reach = past.reach
 	signs := fromEvents(ctx, p, absent)
 	if g, err := p.Read.Load(ctx, analysis.Optional, graph.Query{Namespace: namespace, Filter: p.Graph.Query.Filter, Past: true}); err == nil {
 		var left []string
@@ -93,6 +101,16 @@ func Vanished(ctx context.Context, p *analysis.Pass, absent graph.Absent) (trace
 		signs, explained = slices.Insert(signs, 0, said), true
 	} else if w.Trace != nil && signs == nil {
 		signs = append(signs, fmt.Sprintf("the last line about it in the log of %s is %s", w.Located(), text.Quote(w.Last.Text)))
+	}
+	if d := past.deletion; d != nil {
+		f.SeenIn, f.Because, f.Count, f.Object = d.SeenIn, d.Because, d.Count, d.Object
+		if explained {
+			signs = slices.Insert(signs, 1, d.Message)
+		} else {
+			signs, explained = slices.Insert(signs, 0, d.Message), true
+		}
+	} else if past.reach != "" {
+		f.Because = []string{past.reach + "."}
 	}
 	if traces.Found = signs != nil; traces.Found {
 		if !explained {

@@ -31,9 +31,8 @@ type Plan struct {
 	For time.Duration
 	// Started, if set, is called when the watches are open. Found, if set, gets each finding as it happens.
 	Started func(types int)
-	Found   func(analysis.Finding)
-	// enough, if set, ends the watch early.
-	enough func(*monitor) bool
+	Found   func(analysis.Finding) // Select, if set, says whether to watch a type that is installed meanwhile, and how.
+	Select  func(*kinds.Type) (source.Selection, bool)
 }
 
 // selects reports whether one of the selections has an object. With byName, it must name it.
@@ -61,43 +60,64 @@ type streams struct {
 	ready   chan struct{}
 	ended   sync.WaitGroup
 
-	mu      sync.Mutex
-	open    map[*kinds.Type]bool
-	failed  map[int]error // by index of the selection
-	outages []outage
+	mu   sync.Mutex
+	open map[*kinds.Type]bool
+	// failed has why a selection of the plan could not be watched, and unfollowed the types around them that could not.
+	failed     map[*kinds.Type]error
+	unfollowed []*kinds.Type
+	newcomers  []*kinds.Type
+	outages    []outage
 }
 
-func startStreams(ctx context.Context, watch source.WatchFunc, plan Plan) *streams {
+func startStreams(ctx context.Context, watch source.WatchFunc, plan Plan, later *newcomers) *streams {
 	const buffered = 1024
-	s := &streams{changes: make(chan source.Change, buffered), ready: make(chan struct{}), open: map[*kinds.Type]bool{}, failed: map[int]error{}}
+	s := &streams{changes: make(chan source.Change, buffered), ready: make(chan struct{}), open: map[*kinds.Type]bool{}, failed: map[*kinds.Type]error{}}
 	var starting sync.WaitGroup
 	for i, selection := range slices.Concat(plan.Selections, plan.Around) {
 		starting.Add(1)
-		s.ended.Go(func() {
-			settled := sync.OnceFunc(starting.Done)
-			defer settled()
-			opened := false
-			err := watch(ctx, selection, source.Watcher{
-				Started: func() { s.locked(func() { s.open[selection.Type], opened = true, true }); settled() },
-				Changed: func(c source.Change) {
-					if i < len(plan.Selections) || !plan.selects(c, true) { // A named object has its own watch, which needs fewer rights.
-						s.changes <- c
-					}
-				},
-				Missed: func(from, to time.Time) { s.locked(func() { s.missed(selection.Type, from, to) }) },
-			})
-			s.locked(func() {
-				if err != nil && ctx.Err() == nil {
-					s.failed[i] = err
-				} else if !opened {
-					s.failed[i] = errors.New("the server did not open the watch")
-				}
-			})
-		})
+		s.ended.Go(func() { s.follow(ctx, watch, plan, selection, i >= len(plan.Selections), starting.Done) })
 	}
-	go func() { starting.Wait(); close(s.ready) }()
+	s.ended.Go(func() {
+		starting.Wait()
+		close(s.ready)
+		var isWatching bool
+		if s.locked(func() { isWatching = len(s.open) > 0 }); !isWatching || plan.Select == nil {
+			return
+		}
+		later.follow(ctx, func(selection source.Selection) {
+			s.locked(func() { s.newcomers = append(s.newcomers, selection.Type) })
+			s.ended.Go(func() { s.follow(ctx, watch, plan, selection, false, func() {}) })
+		})
+	})
 	go func() { s.ended.Wait(); close(s.changes) }()
 	return s
+}
+
+// follow runs one watch to its end. It calls settled once, when that is open or has failed.
+func (s *streams) follow(ctx context.Context, watch source.WatchFunc, plan Plan, selection source.Selection, isAround bool, settled func()) {
+	settled = sync.OnceFunc(settled)
+	defer settled()
+	opened := false
+	err := watch(ctx, selection, source.Watcher{
+		Started: func() { s.locked(func() { s.open[selection.Type], opened = true, true }); settled() },
+		Changed: func(c source.Change) {
+			if !isAround || !plan.selects(c, true) { // A named object has its own watch, which needs fewer rights.
+				s.changes <- c
+			}
+		},
+		Missed: func(from, to time.Time) { s.locked(func() { s.missed(selection.Type, from, to) }) },
+	})
+	s.locked(func() {
+		switch hasFailed := err != nil && ctx.Err() == nil; {
+		case opened && !hasFailed:
+		case isAround:
+			s.unfollowed = append(s.unfollowed, selection.Type)
+		case hasFailed:
+			s.failed[selection.Type] = err
+		default:
+			s.failed[selection.Type] = errors.New("the server did not open the watch")
+		}
+	})
 }
 
 func (s *streams) locked(do func()) {
@@ -127,7 +147,8 @@ func Watch(ctx context.Context, p *analysis.Pass, plan Plan) Watched {
 	m.aim(plan)
 	watching, stop := context.WithCancel(ctx)
 	defer stop()
-	s := startStreams(watching, p.Read.Info().Watch, plan)
+	later := &newcomers{pass: p, plan: plan, known: slices.Clone(p.Graph.Catalog.Types)}
+	s := startStreams(watching, p.Read.Info().Watch, plan, later)
 	ctx = context.WithoutCancel(ctx) // What was seen is judged even after Ctrl-C.
 
 	const slowStart = 5 * time.Second
@@ -158,7 +179,7 @@ func Watch(ctx context.Context, p *analysis.Pass, plan Plan) Watched {
 			if began.IsZero() && now.Sub(m.started) > slowStart { // One API that hangs does not hold up the rest.
 				begin()
 			}
-			if !began.IsZero() && (plan.For > 0 && now.Sub(began) >= plan.For || plan.enough != nil && plan.enough(m)) {
+			if !began.IsZero() && (plan.For > 0 && now.Sub(began) >= plan.For) {
 				stop()
 			}
 			m.judgeDeletions(ctx, now.Add(-overtaking))
@@ -169,21 +190,21 @@ func Watch(ctx context.Context, p *analysis.Pass, plan Plan) Watched {
 		}
 	}
 	m.finish(ctx)
-	s.report(p, plan)
+	if s.report(p); plan.Select != nil && len(s.open) > 0 {
+		later.reportUnseen(ctx)
+	}
 	return Watched{len(s.open), m.changes, ended.Sub(slices.MaxFunc([]time.Time{began, m.started}, time.Time.Compare))}
 }
 
-func (s *streams) report(p *analysis.Pass, plan Plan) {
-	var around []*kinds.Type
-	for _, i := range slices.Sorted(maps.Keys(s.failed)) {
-		if i >= len(plan.Selections) {
-			around = append(around, plan.Around[i-len(plan.Selections)].Type)
-		} else if plan.enough == nil {
-			p.Unchecked("", "changes to "+plan.Selections[i].Type.String(), s.failed[i])
-		}
+func (s *streams) report(p *analysis.Pass) {
+	for t, err := range s.failed {
+		p.Unchecked("", "changes to "+t.String(), err)
 	}
-	if around != nil {
-		p.Facts.Note("Dependents were not followed among %s, which could not be watched.", text.Names(around, 3))
+	if slices.SortFunc(s.unfollowed, func(a, b *kinds.Type) int { return strings.Compare(a.String(), b.String()) }); s.unfollowed != nil {
+		p.Facts.Note("Dependents were not followed among %s, which could not be watched.", text.Names(s.unfollowed, 3))
+	}
+	if s.newcomers != nil {
+		p.Facts.Note("The watch took in %s when they were installed.", text.Names(s.newcomers, 3))
 	}
 	for _, o := range s.outages {
 		types := slices.SortedFunc(maps.Keys(o.types), func(a, b *kinds.Type) int { return strings.Compare(a.String(), b.String()) })

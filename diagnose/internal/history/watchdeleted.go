@@ -27,12 +27,17 @@ type removal struct {
 	// touched is when it was last seen to be created or written, if it was.
 	touched time.Time
 	isNew   bool
+	// ownerWent is the owner that was deleted before it, where the order is known.
+	ownerWent *object.Ref
 }
 
 func (m *monitor) deleted(c source.Change, o *followed) {
 	d := removal{Change: c}
 	if o != nil {
 		d.touched, d.isNew = o.last, !o.born.IsZero()
+	}
+	if m.recall != nil {
+		d.ownerWent = m.cascaded(d)
 	}
 	if len(m.deletions) == mostWaiting {
 		m.pass.Unchecked(analysis.ObjectDeleted, "some deletions", errTooMany)
@@ -72,8 +77,14 @@ func (m *monitor) judgeDeletions(ctx context.Context, before time.Time) {
 	var open []removal
 	var objects []*object.Object
 	for _, d := range m.deletions[:due] {
-		if ref := m.cascaded(d); ref != nil {
-			m.ordinary(d, fmt.Sprintf("its owner %s was deleted just before, and dependents go with their owner", ref), false)
+		outlived := slices.IndexFunc(d.Refs, func(ref *object.Ref) bool { return m.recall != nil && m.recall.deletedAfter(ref, d) })
+		if m.recall == nil {
+			d.ownerWent = m.cascaded(d)
+		}
+		if d.ownerWent != nil {
+			m.ordinary(d, fmt.Sprintf("its owner %s was deleted just before, and dependents go with their owner", d.ownerWent), false)
+		} else if outlived >= 0 {
+			m.ordinary(d, fmt.Sprintf("its owner %s still existed then, so the garbage collector did not delete it", d.Refs[outlived]), true)
 		} else if len(d.Refs) == 0 {
 			m.ordinary(d, "it had no owner reference, so the garbage collector did not delete it", true)
 		} else {
@@ -111,7 +122,7 @@ func (m *monitor) judgeDeletion(p *analysis.Pass, d removal, n *graph.Node) {
 	case e != nil:
 		f.Basis = analysis.Inferred
 		m.record(lostFinding(p, f, e, fresh))
-	case d.isNew && fresh && m.watched[n.Owners[0].OwnerType()] || d.isNew && d.At.Sub(d.touched) < longestPause && d.Type.Kind != "Pod":
+	case m.neverHadOwner(d, n):
 		f.Severity, f.Basis, f.Summary = analysis.Warning, analysis.Inferred, d.String()+" was deleted as soon as it was created"
 		f.Message, f.Cause = fmt.Sprintf("its owner %s does not exist", ownerNames(d.Refs)), "no owner "+d.Refs[0].Kind
 		f.Collector = analysis.Does("deletes an object whose owners it cannot find")
@@ -120,6 +131,15 @@ func (m *monitor) judgeDeletion(p *analysis.Pass, d removal, n *graph.Node) {
 	default:
 		m.ordinary(d, fmt.Sprintf("its owner %s no longer exists, and dependents go with their owner", ownerNames(d.Refs)), false)
 	}
+}
+
+// neverHadOwner reports whether a doomed object was seen to be created, and no owner to be deleted since.
+func (m *monitor) neverHadOwner(d removal, n *graph.Node) bool {
+	if m.recall != nil {
+		return m.recall.neverHadOwner(d)
+	}
+	lasted := d.At.Sub(d.touched)
+	return d.isNew && (lasted < soon && m.watched[n.Owners[0].OwnerType()] || lasted < longestPause && d.Type.Kind != "Pod")
 }
 
 // ordinary is for a deletion that is no fault in itself. byClient is whether no owner's deletion explains it.
@@ -139,7 +159,9 @@ func (m *monitor) ordinary(d removal, why string, byClient bool) {
 		return
 	}
 	f := deletedFinding(o, d.At)
-	f.Message, f.Remedies = why, []analysis.Remedy{askAuditLog(o)}
+	if f.Message, f.Remedies = why, []analysis.Remedy{askAuditLog(o)}; !byClient {
+		f.Basis = analysis.Inferred
+	}
 	if at, ok := m.namespaceGone[d.Namespace]; ok && !at.After(d.At) {
 		f.Message = "its namespace is being deleted"
 	}

@@ -37,7 +37,7 @@ func run(ctx context.Context, p *analysis.Pass) error {
 			continue
 		}
 		for _, f := range Explain(ctx, p, c) {
-			f.File, f.Line, f.Count = c.File, c.Line, c.Count
+			f.File, f.Line, f.Count = c.File, log.InFile(c.File, c.Line), c.Count
 			p.Report(f)
 		}
 	}
@@ -58,13 +58,13 @@ func run(ctx context.Context, p *analysis.Pass) error {
 		})))
 	} else if unknown.Count > 0 {
 		p.Facts.Note("No finding covers %s in the log. The last is at %s:%d: %s",
-			text.Count(unknown.Count, "error line"), unknown.File, unknown.Number, text.Quote(unknown.Text))
+			text.Count(unknown.Count, "error line"), unknown.File, log.InFile(unknown.File, unknown.Number), text.Quote(unknown.Text))
 	}
 	if log.Dropped.Field != "" && !p.Graph.Query.Named() {
 		p.Report(log.Cite(log.Dropped.Line).On(dropped(log)))
 	}
 	if log.Panic.Text != "" {
-		p.Facts.Note("The program crashed at %s:%d: %s", log.Panic.File, log.Panic.Number, text.Quote(log.Panic.Text))
+		p.Facts.Note("The program crashed at %s:%d: %s", log.Panic.File, log.InFile(log.Panic.File, log.Panic.Number), text.Quote(log.Panic.Text))
 	}
 	return nil
 }

@@ -22,6 +22,7 @@ type entry struct {
 	text         []byte // without the header
 	level        level
 	stamp        []byte
+	dated        bool // whether the line starts with its time
 	message, err []byte
 	// id is the same on the lines of one reconcile.
 	id                                       []byte
@@ -41,6 +42,7 @@ func (e *entry) parse(line []byte) {
 	for range 3 {
 		*e = entry{}
 		e.text = e.header(line)
+		e.dated = e.stamp != nil
 		free := e.fields()
 		if e.stamp == nil {
 			e.stamp = stamp

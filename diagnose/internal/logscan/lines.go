@@ -21,8 +21,6 @@ var (
 	criPrefix = regexp.MustCompile(`^(\S+ )std(?:out|err) ([PF]) `)
 	// dockerPart is a line of Docker's log whose text has no newline at its end, and so goes on.
 	dockerPart = regexp.MustCompile(`^(\{"log":".*(?:[^n]|[^\\]n))","stream":"std\w+","time":"[^"]*"\}$`)
-	// nextItem stands between two entries of an export that is all on one line.
-	nextItem = regexp.MustCompile(`(\}|"\]),\s?(\{"|\[")`)
 )
 
 // lines undoes what was done to a log on its way, so that each entry is one plain line. An entry that
@@ -33,7 +31,7 @@ type lines struct {
 	unread []byte
 	err    error
 
-	midLine, export bool
+	midLine bool
 	// held counts the lines of the entry being joined. indent is that of its brace, or -1 for the parts of a line.
 	joined       []byte
 	held, indent int
@@ -65,12 +63,6 @@ func (l *lines) next() {
 	}
 	if bytes.IndexByte(line, 0x1b) >= 0 || bytes.Contains(line, []byte(`\u001`)) {
 		line = colourCode.ReplaceAll(line, nil)
-	}
-	if starts {
-		l.export = bytes.HasPrefix(line, []byte(`[{"`)) || !ends && bytes.HasPrefix(line, []byte(`{"`)) || bytes.HasPrefix(line, []byte(`{"status":"success"`))
-	}
-	if l.export {
-		line = nextItem.ReplaceAll(line, []byte("$1"+string(rune(separator))+"$2"))
 	}
 	if starts && ends {
 		l.take(bytes.TrimRight(line, "\r\n"))

@@ -88,11 +88,36 @@ type Scanner struct {
 	scopes     map[string]bool
 	endings    map[uint64]*ending // by the hash of a message
 	key        []byte
+	reordered  map[string][]int32 // by file
+	understood int                // lines
 }
 
-// Scan reads one log to its end.
+// ErrNotUnderstood says that no line of a log had a level, a time at its start, an object or a known error.
+var ErrNotUnderstood = errors.New("no line of it has a form that is known. If it is an export, save the plain lines")
+
+// Scan reads one log to its end. A log with a file's name may be an export.
 func (s *Scanner) Scan(file string, in io.Reader) error {
-	in = &lines{in: bufio.NewReaderSize(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), maxEntry)}
+	text := bufio.NewReaderSize(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), maxEntry)
+	if file == "" {
+		return s.scanLines(file, &lines{in: text})
+	}
+	plain := unwrapped(text)
+	defer func() { _ = plain.Close() }()
+	ordered, numbers, err := oldestFirst(&lines{in: bufio.NewReaderSize(plain, maxEntry)})
+	if err != nil {
+		return err
+	}
+	if s.reordered == nil {
+		s.reordered = map[string][]int32{}
+	}
+	s.reordered[file], s.understood = numbers, 0
+	if err := s.scanLines(file, ordered); err != nil || s.understood > 0 || s.End.File != file {
+		return err
+	}
+	return ErrNotUnderstood
+}
+
+func (s *Scanner) scanLines(file string, in io.Reader) error {
 	const ahead = maxEntry + reach
 	c := cursor{Scanner: s, file: file, line: 1, text: make([]byte, 0, chunk+2*ahead)}
 	for {
@@ -185,6 +210,9 @@ func (c *cursor) take() {
 	}
 	if c.End = at; e.named && len(e.name) == 0 && e.level == failure && emptyName.Match(e.text) {
 		c.record(&pattern{wording: wording{kind: EmptyRequest}}, &values{}, nil, nil)
+	}
+	if e.level != noLevel || e.dated || len(e.name) > 0 && !e.loose || c.told {
+		c.understood++
 	}
 	for _, clue := range c.matched {
 		clue.Last = at.Time

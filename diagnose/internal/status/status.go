@@ -175,3 +175,8 @@ func pausedBy(o *object.Object) string {
 	}
 	return ""
 }
+
+// IsPerson reports whether a field manager is a tool that writes only when somebody runs it.
+func IsPerson(manager string) bool {
+	return object.IsApplier(manager) && !knowledge.RevertingWriter.Match(manager)
+}

@@ -93,7 +93,7 @@ func (log *Log) Cite(line logscan.Line) Evidence {
 		e.Time = line.Time
 	}
 	if log.Where == "" {
-		e.File, e.Line = line.File, line.Number
+		e.File, e.Line = line.File, log.InFile(line.File, line.Number)
 	}
 	return e
 }

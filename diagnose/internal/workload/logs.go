@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -99,16 +100,24 @@ func Given(ctx context.Context, p *analysis.Pass) (*Log, error) {
 	}
 	g := analysis.Shared[givenLogs](p, struct{}{}, func() given {
 		s := newScanner(p)
+		var strange []string
 		for name, in := range p.Logs {
 			switch err := cmp.Or(s.Scan(name, in), ctx.Err()); {
 			case err == nil:
 				p.Facts.Logs++
+			case errors.Is(err, logscan.ErrNotUnderstood):
+				strange = append(strange, name)
 			case errors.Is(err, source.ErrPart):
 				p.Unchecked("", "the log "+name, err)
 			case strings.Contains(err.Error(), name):
 				return given{err: err}
 			default:
 				return given{err: fmt.Errorf("%s: %w", name, err)}
+			}
+		}
+		for _, name := range strange {
+			if p.Facts.Logs == 0 || path.Ext(name) != "" { // Beside its logs, a dump has files such as "timestamp" and "version".
+				p.Unchecked("", "the log "+name, logscan.ErrNotUnderstood)
 			}
 		}
 		return given{log: &Log{Scanner: s, Now: s.End.Time}}

@@ -51,6 +51,8 @@ type Options struct {
 	Lax bool
 	// Audit logs the plugin's requests and their responses to AuditLog.
 	Audit bool
+	// PodNetwork lets the API server's proxy reach Pods, which are then ports on loopback.
+	PodNetwork bool
 	// Token is the administrator's. It is random if empty.
 	Token string
 	// Users get a token each, for Login.
@@ -142,6 +144,9 @@ func Start(t testing.TB, opts Options) *Cluster {
 	}
 	if !opts.Lax {
 		flags = append(flags, "--enable-admission-plugins=OwnerReferencesPermissionEnforcement")
+	}
+	if opts.PodNetwork {
+		flags = append(flags, "--egress-selector-config-file="+c.startPodNetwork(t))
 	}
 	if opts.Audit {
 		flags = append(flags, "--audit-policy-file="+c.Write(t, "audit.yaml", auditPolicy), "--audit-log-path="+c.path("audit.log"))

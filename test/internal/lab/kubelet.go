@@ -39,9 +39,9 @@ func (c *Cluster) StartKubelet(t testing.TB) *Kubelet {
 
 // Run creates the Deployment "operator", which runs as the account of that name, with one running Pod
 // whose log is a file. It returns the Pod.
-func (k *Kubelet) Run(t testing.TB, namespace, log string) *Object {
+func (k *Kubelet) Run(t testing.TB, namespace, log string, args ...string) *Object {
 	t.Helper()
-	const spec = "{nodeName: stand-in, serviceAccountName: operator, containers: [{name: manager, image: example.com/manager}]}"
+	spec := "{nodeName: stand-in, serviceAccountName: operator, containers: [{name: manager, image: example.com/manager, args: [" + strings.Join(args, ", ") + "]}]}"
 	c := k.cluster
 	c.Create(t, New("v1", "ServiceAccount", namespace, "operator"))
 	deployment := c.Create(t, With(New("apps/v1", "Deployment", namespace, "operator"),
@@ -58,7 +58,7 @@ const PodName = "operator-6d9f7c-x2k4p"
 // SetContainer reports the state of a Pod's one container, as JSON.
 func (c *Cluster) SetContainer(t testing.TB, pod *Object, restarts int, state string) {
 	t.Helper()
-	status := fmt.Sprintf(`{"status":{"phase":"Running","containerStatuses":[{"name":"manager","image":"a","imageID":"","ready":true,"restartCount":%d,"state":null}]}}`, restarts)
+	status := fmt.Sprintf(`{"status":{"phase":"Running","podIP":"192.0.2.1","containerStatuses":[{"name":"manager","image":"a","imageID":"","ready":true,"restartCount":%d,"state":null}]}}`, restarts)
 	Check(t, c.Client.Status().Patch(t.Context(), pod, client.RawPatch(types.MergePatchType, []byte(strings.Replace(status, "null", state, 1)))))
 }
 

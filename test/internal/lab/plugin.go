@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/creack/pty"
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose"
 )
@@ -92,12 +94,29 @@ type Report struct {
 	Exit int
 }
 
-// Report runs the plugin with -o json.
+// Report runs the plugin with -o json. A diagnosis of the cluster alone is also saved, and must be the same when it is read back.
 func (c *Cluster) Report(t testing.TB, args string) Report {
+	t.Helper()
+	if _, measured := t.(*testing.B); measured || !strings.HasPrefix(args, "diagnose") || readsFiles.MatchString(args) {
+		return c.report(t, args, "")
+	}
+	file := filepath.Join(t.TempDir(), "saved.tar.gz")
+	live, saved := c.report(t, args+" --save "+file, "Saved to"), c.report(t, args+" --local -f "+file, "This is the cluster as it was")
+	ignored := cmp.Options{cmpopts.IgnoreFields(diagnose.Report{}, "Notes"), cmpopts.IgnoreFields(diagnose.ControllerStatus{}, "LogBytes")}
+	if diff := cmp.Diff(live, saved, ignored); diff != "" {
+		t.Errorf("%s: the saved file gives another report (-live +saved):\n%s", args, diff)
+	}
+	return live
+}
+
+var readsFiles = regexp.MustCompile(` (-f|--local|--logs|--audit-log|--save)\b`)
+
+// report allows only the expected notice on standard error.
+func (c *Cluster) report(t testing.TB, args, notice string) Report {
 	t.Helper()
 	r := c.Run(t, args+" -o json")
 	report := Report{Exit: r.Exit}
-	if err := json.Unmarshal([]byte(r.Stdout), &report.Report); err != nil || r.Stderr != "" {
+	if err := json.Unmarshal([]byte(r.Stdout), &report.Report); err != nil || !strings.HasPrefix(r.Stderr, notice) || notice == "" && r.Stderr != "" {
 		t.Fatalf("%s: exit %d, %v: %s", args, r.Exit, err, r.Stderr)
 	}
 	CheckSchema(t, r.Stdout)

@@ -17,6 +17,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/diagnose"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/source"
 )
 
 type diagnoseFlags struct {
@@ -31,6 +32,7 @@ type diagnoseFlags struct {
 	logs       []string
 	auditLogs  []string
 	stuckAfter time.Duration
+	save       string
 	// filesOnlyChoose is whether -f only names objects, which are then read as the cluster has them.
 	filesOnlyChoose bool
 }
@@ -62,6 +64,10 @@ with --audit-log and no target, only what the log points to is checked.`,
   kubectl logs deploy/operator -n shop |
     kubectl owners diagnose --logs - --serviceaccount shop:operator
 
+  # Save the evidence for a bug report, and read it with no cluster
+  kubectl owners diagnose database/orders -n shop --save orders.tar.gz
+  kubectl owners diagnose --local -f orders.tar.gz
+
   # Who deleted it?
   kubectl owners diagnose secret/tls -n shop --audit-log audit.log
 
@@ -72,6 +78,8 @@ with --audit-log and no target, only what the log points to is checked.`,
 	f.addTargets(a, cmd)
 	f.output.addForCI(cmd)
 	cmd.Flags().BoolVar(&f.orphans, "orphans", false, "Also find what deleted owners left behind, and released volumes")
+	cmd.Flags().StringVar(&f.save, "save", "", "Also write what was read to this .tar.gz, without credentials. --local -f gives the same report from it")
+	_ = cmd.MarkFlagFilename("save") // The flag exists.
 	return cmd
 }
 
@@ -114,17 +122,34 @@ func (f *diagnoseFlags) diagnose(ctx context.Context, a *app, args []string) (*d
 	if err != nil {
 		return nil, nil, err
 	}
-	selector, err := parseSelector(f.selector, targets)
-	if err != nil {
+	if _, err := parseSelector(f.selector, targets); err != nil {
 		return nil, nil, err
 	}
 	if err := f.check(); err != nil {
 		return nil, nil, err
 	}
-	opts, err := f.controller.options(a)
+	depth := f.controller.depth()
+	if depth != object.Full && (graph.Query{Targets: targets}).Named() {
+		depth, f.input.near = object.Full, *a.config.Namespace
+	}
+	f.input.records = f.save != ""
+	in, err := f.input.open(ctx, a, depth)
+	if err == nil && in.saved != nil {
+		args, err = f.askAgain(in.saved.Question(), args)
+		in.query = f.input.query(a)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
+	report, err := f.ask(ctx, a, in, args)
+	if in.recorder != nil && (err == nil || errors.Is(err, source.ErrAbsent)) {
+		err = cmp.Or(f.writeSaved(ctx, a, in, args), err)
+	}
+	return report, in, err
+}
+
+func (f *diagnoseFlags) options(a *app) (diagnose.Options, error) {
+	opts, err := f.controller.options(a)
 	opts.Ignore, opts.StuckAfter, opts.NoPodLogs, opts.Orphans = f.ignore, &f.stuckAfter, f.noPodLogs, f.orphans
 	if f.logs != nil {
 		opts.Logs = dump.Logs(f.logs, a.In)
@@ -132,17 +157,20 @@ func (f *diagnoseFlags) diagnose(ctx context.Context, a *app, args []string) (*d
 	if f.auditLogs != nil {
 		opts.AuditLogs = dump.Logs(f.auditLogs, a.In)
 	}
-	depth := f.controller.depth()
-	if depth != object.Full && (graph.Query{Targets: targets}).Named() {
-		depth, f.input.near = object.Full, *a.config.Namespace
-	}
-	in, err := f.input.open(ctx, a, depth)
-	if err != nil {
-		return nil, nil, err
+	return opts, err
+}
+
+// ask diagnoses the targets in a source that is open.
+func (f *diagnoseFlags) ask(ctx context.Context, a *app, in *input, args []string) (*diagnose.Report, error) {
+	targets, errOfTargets := parseTargets(args)
+	selector, errOfSelector := parseSelector(f.selector, targets)
+	opts, err := f.options(a)
+	if err := cmp.Or(errOfTargets, errOfSelector, err); err != nil {
+		return nil, err
 	}
 	if f.filesOnlyChoose && len(f.input.files) > 0 {
 		if in.manifests, err = in.stored(ctx); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		a.notes = append(a.notes, "The files are not applied. Their objects were read as the cluster has them.")
 	}
@@ -158,15 +186,14 @@ func (f *diagnoseFlags) diagnose(ctx context.Context, a *app, args []string) (*d
 	}
 	g, err := in.load(ctx, q)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if err := f.controller.checkTypes(g.Catalog); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	scanning := a.startProgress("diagnosing", spinnerFor(slices.Concat(f.logs, f.auditLogs, []string{""})...))
-	report, err := diagnose.Run(ctx, public(g), opts)
-	scanning.stop()
-	return report, in, err
+	defer scanning.stop()
+	return diagnose.Run(ctx, public(g), opts)
 }
 
 // readsOnlyLogs reports whether logs were given, and nothing that asks for a sweep too. With an audit log, -n and -A choose its events.
@@ -186,6 +213,8 @@ func (f *diagnoseFlags) check() error {
 	switch {
 	case f.stuckAfter < 0:
 		return errors.New("--stuck-after must not be negative")
+	case f.save != "" && (f.input.local || len(f.input.files) > 0):
+		return errors.New("--save writes what is read from a cluster, so it cannot be used with --local or -f")
 	case slices.Contains(f.logs, "-") && slices.Contains(f.input.files, "-"):
 		return errors.New("--logs and -f cannot both read standard input")
 	case slices.Contains(f.auditLogs, "-") && slices.Contains(slices.Concat(f.logs, f.input.files), "-"):

@@ -17,6 +17,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/saved"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
 	"github.com/kubectl-owners/kubectl-owners/ownergraph"
 )
@@ -34,6 +35,8 @@ type inputFlags struct {
 	home string
 	// near, if set, is the one namespace whose objects are read whole.
 	near string
+	// records is whether to remember what is read from the cluster.
+	records bool
 
 	flags *pflag.FlagSet
 }
@@ -69,6 +72,9 @@ type input struct {
 	// cluster is the source without them, and local the objects of -f with --local.
 	cluster source.Source
 	local   []*object.Object
+	// recorder is set if the flags ask for one, and saved if the source is what one wrote.
+	recorder *saved.Recorder
+	saved    *saved.Source
 }
 
 // open reads the files, to the given depth, and connects to the cluster unless --local.
@@ -88,17 +94,29 @@ func (f *inputFlags) open(ctx context.Context, a *app, depth object.Depth) (*inp
 		return nil, err
 	}
 	a.notes = append(a.notes, files.Notes...)
-	in := &input{app: a, query: graph.Query{Namespace: *a.config.Namespace, Filter: f.filter}}
-	if f.local {
-		in.source, err = source.NewFiles(files, source.FilesOptions{Namespace: cmp.Or(in.query.Namespace, f.home), Complete: f.assumeComplete})
+	in := &input{app: a, query: f.query(a)}
+	switch {
+	case files.Saved != nil:
+		in.saved, err = f.openSaved(a, files)
+		in.source = in.saved
+	case f.local:
+		in.source, err = source.NewFiles(files, source.FilesOptions{Namespace: cmp.Or(*a.config.Namespace, f.home), Complete: f.assumeComplete})
 		in.local = files.Objects
-	} else {
+	default:
 		err = f.connect(ctx, a, in, files)
 	}
 	if f.allNamespaces {
 		in.query.Namespace = ""
 	}
 	return in, err
+}
+
+// query returns the scope that the flags give.
+func (f *inputFlags) query(a *app) graph.Query {
+	if f.allNamespaces {
+		return graph.Query{Filter: f.filter}
+	}
+	return graph.Query{Namespace: *a.config.Namespace, Filter: f.filter}
 }
 
 func (f *inputFlags) connect(ctx context.Context, a *app, in *input, files source.Dump) error {
@@ -115,6 +133,10 @@ func (f *inputFlags) connect(ctx context.Context, a *app, in *input, files sourc
 	}
 	if in.source, in.cluster = client, client; f.flags.Changed("chunk-size") {
 		client.ChunkSize = f.chunkSize
+	}
+	if f.records {
+		in.recorder = saved.Record(client)
+		in.source = in.recorder
 	}
 	if len(f.files) == 0 {
 		return nil

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spf13/pflag"
-
 	"github.com/kubectl-owners/kubectl-owners/cmd/kubectl-owners/internal/apply"
 	"github.com/kubectl-owners/kubectl-owners/cmd/kubectl-owners/internal/render"
 	"github.com/kubectl-owners/kubectl-owners/diagnose"
@@ -41,19 +39,8 @@ func (f *diagnoseFlags) fixSeesTheSame() bool {
 
 // scope returns the given flags that decide what is found.
 func (f *diagnoseFlags) scope() (words []string) {
-	for _, name := range []string{
-		"namespace", "all-namespaces", "selector", "direction", "resources", "api-groups", "ignore", "stuck-after",
-		"serviceaccount", "logs", "audit-log", "no-pod-logs",
-	} {
-		flag := f.input.flags.Lookup(name)
-		if flag == nil || !flag.Changed {
-			continue
-		}
-		values := []string{flag.Value.String()}
-		if list, ok := flag.Value.(pflag.SliceValue); ok {
-			values = list.GetSlice()
-		}
-		for _, value := range values {
+	for _, name := range append(slices.DeleteFunc(slices.Clone(questionFlags), func(name string) bool { return name == "orphans" }), "logs", "audit-log") {
+		for _, value := range given(f.input.flags.Lookup(name)) {
 			words = append(words, "--"+name+"="+value)
 		}
 	}

@@ -48,7 +48,9 @@ func special(read func(*reader, entry, io.Reader) error) func([]string) place {
 	return func([]string) place { return place{special: read} }
 }
 
-var layouts = sync.OnceValue(func() []layout { return []layout{troubleshoot(), velero(), mustGather(), clusterInfo(), kustomize()} })
+var layouts = sync.OnceValue(func() []layout {
+	return []layout{savedDiagnosis(), troubleshoot(), velero(), mustGather(), clusterInfo(), kustomize()}
+})
 
 // placeOf asks the layouts in turn. It needs only the path, so an archive can be read in any order.
 func placeOf(path string) place {

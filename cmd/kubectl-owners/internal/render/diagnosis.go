@@ -45,6 +45,7 @@ func (p *page) diagnosis(r *diagnose.Report) {
 	p.stages(r, groups)
 	p.unchecked(r.Unchecked)
 	p.timeline(r)
+	p.histories(r)
 	if len(r.Targets) > 0 && len(r.References) > 0 {
 		p.graph(r.Targets, r.References)
 	}

@@ -65,6 +65,15 @@ func stageDetail(s diagnose.Stage, numbers map[string]int) string {
 	return words
 }
 
+func (p *page) histories(r *diagnose.Report) {
+	for i, h := range r.Histories {
+		if i == 0 && len(r.Timeline) < 2 {
+			p.section()
+		}
+		p.wrap(nil, faint(fmt.Sprintf("The API server's history of %s %s.", h.Object, h.Summary)))
+	}
+}
+
 // timeline gives ages if the present is known, and otherwise times. It leaves out one that has only a creation.
 func (p *page) timeline(r *diagnose.Report) {
 	if len(r.Timeline) < 2 {

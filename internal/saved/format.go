@@ -5,13 +5,18 @@
 package saved
 
 import (
+	"cmp"
 	"errors"
+	"regexp"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kubectl-owners/kubectl-owners/internal/cluster"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/redact"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
@@ -40,11 +45,11 @@ type file struct {
 	Plugin   string   `json:"plugin"`
 	Question Question `json:"question"`
 	// Time is the server's, when the diagnosis began.
-	Time       time.Time                 `json:"time"`
-	Kubernetes string                    `json:"kubernetes,omitempty"`
-	Discovery  []*metav1.APIResourceList `json:"discovery"`
-	// Unavailable has why an API version did not answer discovery.
-	Unavailable map[string]string `json:"unavailable,omitempty"`
+	Time       time.Time `json:"time"`
+	Kubernetes string    `json:"kubernetes,omitempty"`
+	Discovery  discovery `json:"discovery"`
+	// Rediscovery is set if discovery was asked again, and its answer was another.
+	Rediscovery *discovery `json:"rediscovery,omitempty"`
 
 	Lists     []list     `json:"lists"`
 	Misses    []miss     `json:"misses,omitempty"`
@@ -53,6 +58,37 @@ type file struct {
 	Histories []history  `json:"histories,omitempty"`
 	Metrics   []endpoint `json:"metrics,omitempty"`
 	Logs      []log      `json:"logs,omitempty"`
+}
+
+type discovery struct {
+	Lists []*metav1.APIResourceList `json:"lists"`
+	// Unavailable has why an API version did not answer.
+	Unavailable map[string]*failure `json:"unavailable,omitempty"`
+	Error       *failure            `json:"error,omitempty"`
+}
+
+func discoveryOf(catalog *kinds.Catalog, err error) discovery {
+	if err != nil {
+		return discovery{Error: failureOf(err)}
+	}
+	d := discovery{Lists: catalog.Lists, Unavailable: map[string]*failure{}}
+	for gv, err := range catalog.Failed {
+		d.Unavailable[gv.String()] = failureOf(err)
+	}
+	return d
+}
+
+func (d discovery) catalog() (*kinds.Catalog, error) {
+	if d.Error != nil {
+		return nil, d.Error.err()
+	} else if len(d.Lists) == 0 || slices.Contains(d.Lists, nil) {
+		return nil, errors.New("it has no discovery")
+	}
+	served := kinds.Discovery{Lists: d.Lists, Complete: true, Failed: map[schema.GroupVersion]error{}}
+	for gv, why := range d.Unavailable {
+		served.Failed[schema.FromAPIVersionAndKind(gv, "").GroupVersion()] = cmp.Or(why.err(), kinds.ErrNoDiscovery)
+	}
+	return kinds.New(served), nil
 }
 
 // name names an object, or with no Name all of a type. Type is Kind.group.
@@ -68,6 +104,13 @@ func nameOf(t *kinds.Type, namespace, object string) name {
 	}
 	return name{t.GroupKind.String(), namespace, object}
 }
+
+// includes reports whether an object of the type is in the namespace and has the name, where n gives those.
+func (n name) includes(o name) bool {
+	return cmp.Or(n.Namespace, o.Namespace) == o.Namespace && cmp.Or(n.Name, o.Name) == o.Name
+}
+
+func (n name) member() string { return n.Namespace + "/" + n.Name }
 
 // selection is what a list asked for.
 type selection struct {
@@ -89,6 +132,8 @@ type list struct {
 	selection `json:",inline"`
 	// Members are the objects that a selector matched, as NAMESPACE/NAME.
 	Members []string `json:"members,omitempty"`
+	// Except are the objects that were read at another time, and were not in a list with no selector.
+	Except []string `json:"except,omitempty"`
 	// Whole is whether more than their metadata was read.
 	Whole bool     `json:"whole,omitzero"`
 	Error *failure `json:"error,omitempty"`
@@ -160,9 +205,14 @@ func (l log) source() source.Log {
 type failure struct {
 	Code    int32  `json:"code,omitzero"`
 	Message string `json:"message"`
+	// Waited is set if the server did not answer. It is in seconds.
+	Waited float64 `json:"waited,omitzero"`
 }
 
-// failureOf returns nil for nil. A refusal's own words name the user, so they are left out.
+// refusedUser is who RBAC says that it refuses.
+var refusedUser = regexp.MustCompile(`User "[^"]*"`)
+
+// failureOf returns nil for nil.
 func failureOf(err error) *failure {
 	if err == nil {
 		return nil
@@ -171,9 +221,10 @@ func failureOf(err error) *failure {
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
 		f.Code = status.ErrStatus.Code
 	}
-	if apierrors.IsForbidden(err) {
-		f.Message = source.Reason(err)
+	if silence, ok := errors.AsType[*cluster.DeadlineError](err); ok {
+		f.Waited = silence.After.Seconds()
 	}
+	f.Message = refusedUser.ReplaceAllString(f.Message, `User "`+redact.Mask+`"`)
 	return f
 }
 
@@ -181,6 +232,10 @@ func (f *failure) err() error {
 	switch {
 	case f == nil:
 		return nil
+	case f.Waited > 0:
+		return &cluster.DeadlineError{After: time.Duration(f.Waited * float64(time.Second))}
+	case f.Message == kinds.ErrNoDiscovery.Error():
+		return kinds.ErrNoDiscovery
 	case f.Code == 0:
 		return errors.New(f.Message)
 	}

@@ -23,13 +23,15 @@ type Recorder struct {
 	mu         sync.Mutex
 	began      time.Time
 	kubernetes *utilversion.Version
-	objects    map[name]read
-	lists      map[selection]list
-	misses     map[missKey]*failure
-	reviews    map[string]review
-	histories  map[name]replayed
-	metrics    map[source.Endpoint]endpoint
-	logs       map[logKey]log
+	// rediscovered is the last answer to Rediscover, or nil.
+	rediscovered *discovery
+	objects      map[name]read
+	lists        map[selection]list
+	misses       map[missKey]*failure
+	reviews      map[string]review
+	histories    map[name]replayed
+	metrics      map[source.Endpoint]endpoint
+	logs         map[logKey]log
 }
 
 type read struct {
@@ -106,9 +108,8 @@ func (r *Recorder) List(ctx context.Context, s source.Selection) (source.Listing
 		l := list{selection: selectionOf(s), Error: failureOf(err)}
 		l.Whole = s.Depth != object.Metadata || r.lists[l.selection].Whole
 		for _, o := range listing.Objects {
-			if r.keep(o, s.Depth); l.Labels+l.Fields != "" {
-				l.Members = append(l.Members, o.Namespace+"/"+o.Name)
-			}
+			r.keep(o, s.Depth)
+			l.Members = append(l.Members, o.Namespace+"/"+o.Name)
 		}
 		r.lists[l.selection] = l
 	})
@@ -127,6 +128,11 @@ func (r *Recorder) Info() source.Info {
 			}
 		})
 		return now
+	}
+	info.Rediscover = func(ctx context.Context) (*kinds.Catalog, error) {
+		catalog, err := live.Rediscover(ctx)
+		r.locked(func() { r.rediscovered = new(discoveryOf(catalog, err)) })
+		return catalog, err
 	}
 	info.Version = func(ctx context.Context) *utilversion.Version {
 		v := live.Version(ctx)

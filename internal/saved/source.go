@@ -57,17 +57,11 @@ func Open(content []byte) (*Source, error) {
 }
 
 func (s *Source) index() error {
-	d := kinds.Discovery{Lists: s.file.Discovery, Complete: true, Failed: map[schema.GroupVersion]error{}}
-	if len(d.Lists) == 0 || slices.Contains(d.Lists, nil) {
-		return errors.New("it has no discovery")
+	var err error
+	if s.catalog, err = s.file.Discovery.catalog(); err != nil {
+		return err
 	}
-	for gv, why := range s.file.Unavailable {
-		failed := schema.FromAPIVersionAndKind(gv, "").GroupVersion()
-		if d.Failed[failed] = errors.New(why); why == kinds.ErrNoDiscovery.Error() {
-			d.Failed[failed] = kinds.ErrNoDiscovery
-		}
-	}
-	s.catalog, s.now = kinds.New(d), s.file.Time
+	s.now = s.file.Time
 	for _, o := range s.file.Objects {
 		var id struct {
 			APIVersion string `json:"apiVersion"`
@@ -148,10 +142,9 @@ func (s *Source) List(_ context.Context, wanted source.Selection) (source.Listin
 			return source.Listing{}, errNotSaved
 		}
 	}
-	listing, members := source.Listing{Whole: true}, sets.New(l.Members...)
+	listing, members, except := source.Listing{Whole: true}, sets.New(l.Members...), sets.New(l.Except...)
 	for _, key := range s.byType[asked.Type] {
-		isIn := cmp.Or(asked.Namespace, key.Namespace) == key.Namespace && cmp.Or(asked.Name, key.Name) == key.Name
-		if !isIn || l.Labels+l.Fields != "" && !members.Has(key.Namespace+"/"+key.Name) {
+		if !asked.includes(key) || except.Has(key.member()) || l.Labels+l.Fields != "" && !members.Has(key.member()) {
 			continue
 		}
 		o, err := decode(s.objects[key].Object, wanted.Type, wanted.Depth)
@@ -166,7 +159,10 @@ func (s *Source) List(_ context.Context, wanted source.Selection) (source.Listin
 // Info implements source.Source. The source is live in all but that it cannot be watched.
 func (s *Source) Info() source.Info {
 	return source.Info{
-		Live: true, Now: func() time.Time { return s.reach(time.Time{}) }, Rediscover: s.Catalog,
+		Live: true, Now: func() time.Time { return s.reach(time.Time{}) },
+		Rediscover: func(context.Context) (*kinds.Catalog, error) {
+			return cmp.Or(s.file.Rediscovery, &s.file.Discovery).catalog()
+		},
 		Version: func(context.Context) *utilversion.Version {
 			v, _ := utilversion.ParseGeneric(s.file.Kubernetes) // It is nil if the server did not say.
 			return v

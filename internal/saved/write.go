@@ -10,6 +10,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -60,14 +61,14 @@ func (r *Recorder) file(ctx context.Context) (*file, error) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	f := &file{Version: version, Time: r.began.UTC(), Discovery: catalog.Lists, Unavailable: map[string]string{}}
+	f := &file{Version: version, Time: r.began.UTC(), Discovery: discoveryOf(catalog, nil)}
 	if r.kubernetes != nil {
 		f.Kubernetes = r.kubernetes.String()
 	}
-	for gv, err := range catalog.Failed {
-		f.Unavailable[gv.String()] = failureOf(err).Message
+	if r.rediscovered != nil && !reflect.DeepEqual(*r.rediscovered, f.Discovery) {
+		f.Rediscovery = r.rediscovered
 	}
-	f.Lists, f.Reviews = inOrder(r.lists), inOrder(r.reviews)
+	f.Lists, f.Reviews = r.shortLists(), inOrder(r.reviews)
 	clean := scrubber{names: sets.New[string]()}
 	for _, key := range keysOf(r.misses) {
 		f.Misses = append(f.Misses, miss{key.name, key.version, r.misses[key]})
@@ -100,6 +101,28 @@ func (r *Recorder) file(ctx context.Context) (*file, error) {
 		f.Logs = append(f.Logs, l)
 	}
 	return f, nil
+}
+
+// shortLists names the members of a list only if it has a selector. The others have nearly every object of their type.
+func (r *Recorder) shortLists() []list {
+	byType := map[string][]name{}
+	for _, key := range keysOf(r.objects) {
+		byType[key.Type] = append(byType[key.Type], key)
+	}
+	lists := inOrder(r.lists)
+	for i, l := range lists {
+		if l.Labels+l.Fields != "" || l.Error != nil {
+			continue
+		}
+		members := sets.New(l.Members...)
+		for _, key := range byType[l.Type] {
+			if l.includes(key) && !members.Has(key.member()) {
+				lists[i].Except = append(lists[i].Except, key.member())
+			}
+		}
+		lists[i].Members = nil
+	}
+	return lists
 }
 
 func (s scrubber) changes(all []source.Change) (changes []change, err error) {

@@ -17,6 +17,7 @@ import (
 func TestNoFalseFindingsUnderChurn(t *testing.T) {
 	t.Parallel()
 	c := lab.Start(t, lab.Options{})
+	c.Changing = true
 	c.StartControllers(t)
 	ctx, stop := context.WithCancel(t.Context())
 	var workers sync.WaitGroup
@@ -52,6 +53,7 @@ func TestNoFalseFindingsUnderChurn(t *testing.T) {
 func TestCascadeThatOutlastsTheSweep(t *testing.T) {
 	t.Parallel()
 	c := lab.Start(t, lab.Options{})
+	c.Changing = true
 	owner := c.Create(t, lab.ConfigMap("default", "owner"))
 	for i := range 1200 {
 		c.Create(t, lab.ConfigMap("default", fmt.Sprint("waiting-", i), lab.Ref(owner)))

@@ -107,8 +107,8 @@ func (o *operated) start() *lab.Object {
 	})))
 	ctx, stop := context.WithCancel(t.Context())
 	o.stop = stop
-	go func() { _ = mgr.Start(ctx) }() // A manager that is stopped before its caches sync returns an error.
-	return o.Create(t, o.ledger("main"))
+	go func() { _ = mgr.Start(ctx) }()                                // A manager that is stopped before its caches sync returns an error.
+	return o.Create(t, lab.With(o.ledger("main"), "spec: {size: 1}")) // The server tracks no writers of an object that starts with no field.
 }
 
 func (o *operated) reconcile(ctx context.Context, mgr manager.Manager, request reconcile.Request) error {

@@ -85,7 +85,7 @@ func TestOnlyReadsOfNamedObjectsAreDecoded(t *testing.T) {
 
 func TestOtherFilesAreNamed(t *testing.T) {
 	for file, want := range map[string]string{
-		`[{"protoPayload":{}}]`: "GKE", "TimeGenerated,AuditId,Verb\n": "AKSAudit", "@message\n\"{\"\"auditID\"\":1}\"": "CSV", "\n": "empty",
+		`{"events":[{"ingestionTime":1,"message":"I0101 starting"}]}`: "not an audit log", "\n": "empty",
 	} {
 		if _, _, err := scan(strings.NewReader(file)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: %v", file, err)

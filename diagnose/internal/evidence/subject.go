@@ -11,6 +11,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/knowledge"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/status"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
 )
 
 // Role says why an object is in a case.
@@ -149,6 +150,14 @@ func (s *Subject) Works() bool { return !s.Unmarked() && !s.HasSymptom() && !s.T
 // MentionedSince reports whether the controller has logged a line about it since a time.
 func (s *Subject) MentionedSince(t time.Time) bool {
 	return s.Log.Latest != nil && (s.Log.Latest.Last.IsZero() || s.Log.Latest.Last.Unix() >= t.Unix())
+}
+
+// MentionedSinceEdit is false if nothing shows when the spec last changed, as in a dump with no managedFields.
+func (s *Subject) MentionedSinceEdit() bool { return s.KnowsEdit() && s.MentionedSince(s.Edited) }
+
+// KnowsEdit reports whether Edited is the time of the last change, and not only that of the creation.
+func (s *Subject) KnowsEdit() bool {
+	return s.Generation <= 1 || slices.ContainsFunc(s.Writers, func(w object.Writer) bool { return w.Content })
 }
 
 // ExpectsStatus reports whether something shows that its controller writes a status to each object of the kind.

@@ -51,7 +51,7 @@ func valuesNotPassedOn(c *evidence.Case, s *subject) []hypothesis {
 	h := inferred(d, analysis.ChangeNotApplied, fmt.Sprintf("the spec of %s has not reached %s", s, d))
 	h.Identity, h.Began, h.Message = m.field.Path(), s.Edited, m.String()
 	h.For = present(lastWrite(s, "spec"), lastWrite(d, "spec", "data"))
-	if s.MentionedSince(s.Edited) && s.Generation > 1 {
+	if s.MentionedSinceEdit() && s.Generation > 1 {
 		h.Because = []string{"The controller has reconciled it since, with no error."}
 	}
 	if len(all) > 1 {

@@ -65,6 +65,10 @@ func silence(c *evidence.Case, s *subject, since time.Time) (sentences []string,
 		defer func() { sentences = append(sentences, "Its metrics could not be read: "+k.QueueUnread+".") }()
 	}
 	switch {
+	case !s.KnowsEdit() && s.Log.Latest != nil && s.Log.Repeated == nil && isIdle(s):
+		return []string{"Its metrics show that it answers and is idle."}, []analysis.Remedy{filters}
+	case !s.KnowsEdit() && s.Log.Latest != nil && s.Log.Repeated == nil:
+		return []string{"Its log names the object, but nothing shows whether that was after the last change."}, []analysis.Remedy{filters}
 	case isIdle(s) && s.MentionedSince(since) && s.Log.Repeated == nil:
 		return []string{"It reconciled the object after the last change, and its metrics show that it is idle now. So Reconcile returned early."},
 			[]analysis.Remedy{analysis.Advice("read its log", "Read the last lines about the object, to see on which condition Reconcile returns. A restart does not help.")}

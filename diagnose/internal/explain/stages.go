@@ -73,9 +73,9 @@ func seeWatch(c *evidence.Case, s *subject) (bool, string) {
 		return true, fmt.Sprintf("it saw generation %d", *s.Observed)
 	case !s.Type.Custom():
 		return false, ""
-	case s.MentionedSince(s.Edited):
+	case s.MentionedSinceEdit():
 		return true, "its log names the object since the last change"
-	case !s.Written.IsZero() && !s.Written.Before(s.Edited):
+	case !s.Written.IsZero() && !s.Written.Before(s.Edited) && s.KnowsEdit():
 		return true, "the status was written after the last change"
 	}
 	for _, link := range s.Links {

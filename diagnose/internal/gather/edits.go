@@ -30,11 +30,14 @@ func editsOf(s *evidence.Subject, past *history.Past) (edits []*evidence.Fact) {
 		for _, path := range changedPaths(before, now) {
 			if before != nil && len(edits)-first < mostPerWrite {
 				was, is := firstDifference(before[path], now[path])
-				edits = append(edits, &evidence.Fact{Kind: evidence.Edit, About: s.Place.Object, Last: c.At, Actor: writers[i], Field: path, Was: was, Is: is})
+				edits = append(edits, &evidence.Fact{
+					Kind: evidence.Edit, About: s.Place.Object, Last: c.At, Field: path, Was: was, Is: is,
+					Actor: holderOf(c, path, is, writers[i]),
+				})
 			}
 		}
 		// The controller's own marks and defaults come with its status, and are no edits of the user's.
-		if len(edits) > first && i <= broke && !writesStatus(c.Object, writers[i]) && past.Changes[broke].At.Sub(c.At) < 5*time.Minute {
+		if len(edits) > first && i <= broke && !writesStatus(c.Object, edits[first].Actor) && past.Changes[broke].At.Sub(c.At) < 5*time.Minute {
 			breaking = edits[first:]
 		}
 		before = now
@@ -43,6 +46,26 @@ func editsOf(s *evidence.Subject, past *history.Past) (edits []*evidence.Fact) {
 		f.Breaks = true
 	}
 	return edits[max(len(edits)-most, 0):]
+}
+
+// holderOf returns the field manager that has a field after its change. A write takes the field from all others.
+// A manager may hold a map and none of its entries, so the longest path wins.
+// For a field that was removed, or is not found, it returns the likely writer.
+func holderOf(c source.Change, path, value, likely string) string {
+	if value == "" {
+		return likely
+	}
+	flatten := strings.NewReplacer("metadata.labels.", "metadata.", "metadata.annotations.", "metadata.")
+	holder, longest := likely, 0
+	for _, m := range c.Managers {
+		for _, held := range m.Paths() {
+			held = flatten.Replace(held)
+			if strings.Contains(held, ".") && len(held) > longest && strings.HasPrefix(path+".", held+".") {
+				holder, longest = m.Name, len(held)
+			}
+		}
+	}
+	return holder
 }
 
 func writesStatus(o *object.Object, manager string) bool {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unique"
 
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
 )
@@ -91,7 +92,7 @@ func find(managers []object.Manager, like object.Manager) object.Manager {
 			return m
 		}
 	}
-	return object.Manager{}
+	return object.Manager{Fields: unique.Make("")}
 }
 
 // writerOf tells who made a write from managedFields, whose times are whole seconds.

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/export"
 )
 
@@ -34,8 +36,8 @@ func unwrapped(in *bufio.Reader) io.ReadCloser {
 			_, err := out.Write(append(append(line, bytes.ReplaceAll(r.Text, []byte("\n"), []byte{separator})...), '\n'))
 			return err
 		})
-		if errors.Is(err, io.ErrUnexpectedEOF) {
-			err = errors.New("the export is cut off")
+		if _, isMalformed := errors.AsType[*jsontext.SyntacticError](err); isMalformed || errors.Is(err, io.ErrUnexpectedEOF) {
+			err = fmt.Errorf("the export is cut off or damaged: %w", err)
 		}
 		pipe.CloseWithError(errors.Join(err, out.Flush()))
 	}()

@@ -2,6 +2,7 @@ package logscan
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"html"
 	"io"
@@ -18,7 +19,7 @@ import (
 
 func scan(t testing.TB, log io.Reader) *Scanner {
 	s := &Scanner{ClusterScoped: func(typ string) bool { return strings.HasPrefix(typ, "Tenant") }}
-	if err := s.Scan("log", log); err != nil {
+	if err := s.Scan("log", log); err != nil && !errors.Is(err, ErrNotUnderstood) {
 		t.Fatal(err)
 	}
 	return s

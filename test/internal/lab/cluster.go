@@ -43,6 +43,8 @@ type Cluster struct {
 	Version    *version.Version
 	// ControllerQPS limits the requests of controllers started later. Kubernetes' default is 20.
 	ControllerQPS int
+	// Changing says that objects change between two reads of one run. A saved file has only the later, so it is not compared.
+	Changing bool
 }
 
 // Options changes a cluster's flags.

@@ -2,6 +2,7 @@ package lab
 
 import (
 	"bytes"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -97,10 +98,10 @@ type Report struct {
 // Report runs the plugin with -o json. A diagnosis of the cluster alone is also saved, and must be the same when it is read back.
 func (c *Cluster) Report(t testing.TB, args string) Report {
 	t.Helper()
-	if _, measured := t.(*testing.B); measured || !strings.HasPrefix(args, "diagnose") || readsFiles.MatchString(args) {
+	if _, measured := t.(*testing.B); measured || c.Changing || !strings.HasPrefix(args, "diagnose") || readsFiles.MatchString(args) {
 		return c.report(t, args, "")
 	}
-	file := filepath.Join(t.TempDir(), "saved.tar.gz")
+	file := c.path(rand.Text() + ".tar.gz")
 	live, saved := c.report(t, args+" --save "+file, "Saved to"), c.report(t, args+" --local -f "+file, "This is the cluster as it was")
 	ignored := cmp.Options{cmpopts.IgnoreFields(diagnose.Report{}, "Notes"), cmpopts.IgnoreFields(diagnose.ControllerStatus{}, "LogBytes")}
 	if diff := cmp.Diff(live, saved, ignored); diff != "" {

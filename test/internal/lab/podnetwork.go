@@ -19,8 +19,9 @@ func (c *Cluster) startPodNetwork(t testing.TB) string {
 	listener := Must(net.Listen("unix", socket))(t)
 	t.Cleanup(func() { _, _ = listener.Close(), os.RemoveAll(dir) })
 	go func() { _ = http.Serve(listener, http.HandlerFunc(tunnel)) }()
-	return c.Write(t, "egress.yaml", `{apiVersion: apiserver.k8s.io/v1beta1, kind: EgressSelectorConfiguration,
-egressSelections: [{name: cluster, connection: {proxyProtocol: HTTPConnect, transport: {uds: {udsName: "`+socket+`"}}}}]}`)
+	return c.Write(t, "egress.yaml", `apiVersion: apiserver.k8s.io/v1beta1
+kind: EgressSelectorConfiguration
+egressSelections: [{name: cluster, connection: {proxyProtocol: HTTPConnect, transport: {uds: {udsName: "`+socket+`"}}}}]`)
 }
 
 func tunnel(w http.ResponseWriter, r *http.Request) {

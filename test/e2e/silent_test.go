@@ -83,7 +83,7 @@ func TestCausesThatLogNoError(t *testing.T) {
 		o := newOperator(t, c, k)
 		o.owns = nil
 		o.awaitReady(o.start())
-		o.awaitReady(c.Create(t, o.ledger("twin")))
+		o.awaitReady(c.Create(t, lab.With(o.ledger("twin"), "spec: {size: 1}")))
 		const ignore = " --ignore watch-missing"
 		o.finds("main"+now+ignore).Expect(t, 0)
 		c.Delete(t, lab.ConfigMap(o.ns, "main"), background)

@@ -117,7 +117,7 @@ func (t *trail) writerOf(managers []object.Manager) (writer object.Manager) {
 	if len(managers) > 0 {
 		writer = slices.MaxFunc(managers, func(a, b object.Manager) int { return rank(a) - rank(b) })
 	}
-	if rank(writer) < 3 && slices.ContainsFunc(t.managers, func(old object.Manager) bool { return find(managers, old).Fields != old.Fields }) {
+	if len(managers) > 0 && rank(writer) < 3 && slices.ContainsFunc(t.managers, func(old object.Manager) bool { return find(managers, old).Fields != old.Fields }) {
 		// Fields were removed, which need not change the writer's own entry.
 		i := slices.IndexFunc(managers, func(m object.Manager) bool {
 			return m.Time == newest && !isKubernetes(m.Name) && find(t.managers, m).Fields == m.Fields

@@ -104,6 +104,10 @@ func (c *Cluster) Report(t testing.TB, args string) Report {
 	file := c.path(rand.Text() + ".tar.gz")
 	live, saved := c.report(t, args+" --save "+file, "Saved to"), c.report(t, args+" --local -f "+file, "This is the cluster as it was")
 	ignored := cmp.Options{cmpopts.IgnoreFields(diagnose.Report{}, "Notes"), cmpopts.IgnoreFields(diagnose.ControllerStatus{}, "LogBytes")}
+	if slices.ContainsFunc(live.Findings, func(f diagnose.Finding) bool { return f.Rule == "reconcile-loop" }) {
+		// The object is written between two reads of one run, and the file has only the later.
+		ignored = append(ignored, cmpopts.IgnoreFields(diagnose.Report{}, "Timeline"))
+	}
 	if diff := cmp.Diff(live, saved, ignored); diff != "" {
 		t.Errorf("%s: the saved file gives another report (-live +saved):\n%s", args, diff)
 	}

@@ -9,6 +9,7 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/availability"
@@ -129,6 +130,9 @@ func (b blocker) finding(ctx context.Context, p *analysis.Pass, detail *object.O
 	case newDependents:
 		f.Rule, f.Message = analysis.DeletionIgnored, "a controller created "+text.Names(b.others, 3)+" after the deletion began"
 		f.Collector, f.Controller = analysis.Does("deletes each new dependent"), analysis.Does("recreates it")
+		if n.HasFinalizer(metav1.FinalizerDeleteDependents) {
+			f.Message += ". A foreground deletion waits until no dependent is left"
+		}
 		f.Remedies = []analysis.Remedy{StopWhenDeleting, analysis.Advice("stop the controller", "Stop the controller until the deletion has finished.")}
 	case idleCollector:
 		if f.Message = "the garbage collector has not removed the finalizer " + b.finalizer + ", and nothing else keeps the object"; b.others != nil {

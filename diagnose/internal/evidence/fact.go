@@ -18,7 +18,7 @@ const (
 	Line                     // Quote: a line of a log
 	Creation                 // nothing more
 	Deletion                 // nothing more: its deletion began
-	Write                    // Actor, Field: a field manager's last change
+	Write                    // Actor, Field: a field manager's last change. Is names its fields, if it has only a few
 	Start                    // nothing more: a Pod's containers started
 	Restart                  // Is: how the last run of a container ended
 	Revision                 // Field, Was, Is: a change of a template. First is when the revision before it began
@@ -30,6 +30,9 @@ const (
 	Scaling                  // Actor, Is: an autoscaler's last decision
 	Edit                     // Actor, Field, Was, Is: a change that the API server remembers
 	Recollection             // Checked: a loop, a conflict or a deletion that it remembers
+	Reordering               // Field: a rollout whose template has only the same items of that list in another order
+	Neighbour                // Quote: an error of the same controller about another kind. Is is an object that names what it names
+	Takeover                 // Is: a namespace. A cluster-scoped object that was made for the subject now refers to a namesake there
 )
 
 // Fact is one observation. Its repeats are one fact.

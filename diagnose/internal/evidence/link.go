@@ -52,6 +52,16 @@ type Link struct {
 	Near *Miss
 	// Gone is the deletion of a missing object, if the API server remembers it.
 	Gone *Fact
+	// Port is set if the objects that a selector matches have none of the ports that the spec names.
+	Port *LackedPort
+}
+
+// LackedPort is the name of a port that leads nowhere.
+type LackedPort struct {
+	Field, Name string
+	// In is one of the objects that should have it, and Has the names of their ports.
+	In  analysis.Object
+	Has []string
 }
 
 // Miss is an object that is nearly the one that a link needs.

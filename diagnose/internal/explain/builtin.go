@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -94,11 +95,42 @@ func withContext(c *evidence.Case, s *subject, h hypothesis) hypothesis {
 			}
 		}
 	}
+	h.Because = append(h.Because, nodesAskedFor(s)...)
 	if isOnOldRevision(s) {
 		h.Message += fmt.Sprintf(". %s has a newer template, but has not replaced this Pod. By default, it replaces none while one is not ready", s.Owner)
 		h.Remedies = append(h.Remedies, deletePod(s, "If the new template has the fix, delete the Pod."))
 	}
 	return h
+}
+
+// nodesAskedFor says which Nodes a Pod that finds none asks for, and which of those labels the spec of its custom resource does not have.
+func nodesAskedFor(s *subject) (sentences []string) {
+	if !s.Has("didn't match Pod's node affinity/selector") {
+		return nil
+	}
+	asked := nodeLabels(s)
+	if len(asked) > 0 {
+		sentences = []string{"Its nodeSelector asks for " + text.List(asked, 4) + "."}
+	}
+	if owner := s.CustomOwner(); owner != nil {
+		wanted := nodeLabels(owner)
+		more := slices.DeleteFunc(asked, func(label string) bool {
+			return slices.Contains(wanted, label) || strings.Contains(label, "kubernetes.io/")
+		})
+		if len(more) > 0 && owner.Generation > 1 {
+			sentences = append(sentences, fmt.Sprintf("The spec of %s does not have %s. Its controller may keep a key that was removed.", owner, text.List(more, 2)))
+		}
+	}
+	return sentences
+}
+
+func nodeLabels(s *subject) (labels []string) {
+	for f := range s.Fields("spec") {
+		if strings.HasSuffix(strings.ToLower(f.Parent), "nodeselector") {
+			labels = append(labels, text.Clip(f.Name+"="+redact.Value(f.Name, f.Value)))
+		}
+	}
+	return labels
 }
 
 func deletePod(pod *subject, first string) analysis.Remedy {

@@ -113,6 +113,53 @@ func missingBySiblings(c *evidence.Case, s *subject) (all []hypothesis) {
 	return all
 }
 
+// serviceWithoutPods is for a selector with a key that none of the owner's Pods has. Another value, such as a role, is no fault.
+func serviceWithoutPods(c *evidence.Case, s *subject) (all []hypothesis) {
+	if !isSettled(c, s) {
+		return nil
+	}
+	pods := slices.DeleteFunc(s.Below(), func(d *subject) bool { return d.Type.GroupKind != kinds.Pod })
+	if slices.ContainsFunc(pods, func(pod *subject) bool {
+		return !pod.Ready && pod.HasSymptom() || !c.Outlasted(time.Unix(pod.Created, 0))
+	}) {
+		return nil // A controller may label a Pod only once it works.
+	}
+	for _, service := range s.Dependents {
+		if pod, lacked := nearestPod(service, pods); pod != nil && c.Outlasted(service.Edited) {
+			h := inferred(service, analysis.InputMissing, fmt.Sprintf("%s selects no Pod of %s", service, s))
+			h.Message = fmt.Sprintf("its selector has %s, and no Pod has that key. %s has all its other labels", lacked, pod)
+			h.Began, h.For = service.Edited, present(lastWrite(service, "spec"))
+			h.Remedies = []analysis.Remedy{analysis.Advice("check that label", "If the operator sets this label on one Pod, such as the leader, find out why it has chosen none. "+
+				"If the key is left from an earlier release, remove it from the selector.")}
+			all = append(all, h)
+		}
+	}
+	return all
+}
+
+// nearestPod returns a Pod that a Service would select but for one label, whose key no Pod has. It may return nil.
+func nearestPod(service *subject, pods []*subject) (nearest *subject, lacked string) {
+	var terms []object.Field
+	for f := range service.Fields("spec") {
+		isUnused := !slices.ContainsFunc(pods, func(pod *subject) bool { return pod.Marks()[f.Name] != "" })
+		switch {
+		case f.Parent != "/spec/selector" || service.Type.GroupKind != kinds.Service:
+		case !isUnused:
+			terms = append(terms, f)
+		case lacked != "":
+			return nil, ""
+		default:
+			lacked = text.Clip(f.Name + "=" + f.Value)
+		}
+	}
+	for _, pod := range pods {
+		if lacked != "" && terms != nil && !slices.ContainsFunc(terms, func(f object.Field) bool { return pod.Marks()[f.Name] != f.Value }) {
+			return pod, lacked
+		}
+	}
+	return nil, ""
+}
+
 // podsOnOldRevision is for a StatefulSet that leaves it to its operator to replace its Pods.
 func podsOnOldRevision(c *evidence.Case, s *subject) (all []hypothesis) {
 	if !isAskedAbout(s) || !s.Type.Custom() || s.Paused != "" {

@@ -28,13 +28,16 @@ type explainer func(*evidence.Case, *subject) []hypothesis
 var explainers = [][]explainer{
 	evidence.AtController: {controllerDown, controllerMissing, controllerBlocked, stoodDown, startedBeforeItsCRD, twoInstallations, outages},
 	evidence.AtWatch:      {paused, outOfScope, deselected, ofAnotherClass, unselected, skipped, unhandled, neglected, neverStarted, unwatchedDependents},
-	evidence.AtReconcile:  {knownErrors, unknownErrors, notReady, workerHangs, unfinished, loops, recreations, rewrites, repeatedWrites, pileOfDependents},
-	evidence.AtInputs:     {missingInputs, emptySelectors, errorOlderThanInput, podsOlderThanInput, awaitedDeletions},
+	evidence.AtReconcile: {
+		knownErrors, unknownErrors, notReady, workerHangs, unfinished, loops, recreations, rewrites, repeatedWrites, pileOfDependents,
+		needlessRollout, failingNeighbour, finalizerOfOldRelease,
+	},
+	evidence.AtInputs: {missingInputs, emptySelectors, lackedPorts, errorOlderThanInput, podsOlderThanInput, recordedOldVersion, awaitedDeletions},
 	evidence.AtWrites: {
 		denials, webhooksDown, mutatedUpdates, statusNotServed, storedAgainstSchema, droppedFromStatus, droppedFromSpec, filteredCache,
 		againstAutoscaler, scaledUpAndDown, undoneRevision, prunedAndBack, recollections, putBack,
 	},
-	evidence.AtDependents: {notRunning, missingOutputs, missingBySiblings, valuesNotPassedOn, podsOnOldRevision},
+	evidence.AtDependents: {notRunning, missingOutputs, missingBySiblings, valuesNotPassedOn, podsOnOldRevision, serviceWithoutPods, sharedDependent, takenOver},
 }
 
 // Hypotheses returns all that the evidence supports.

@@ -66,6 +66,21 @@ func TestExplainers(t *testing.T) {
 			s.Dependents, d.Owner = []*subject{d}, s
 		}
 	}
+	coOwner := func(approval string) func(*subject) {
+		return func(s *subject) {
+			plan := subjectOf(t, "example.com/v1", "Plan", evidence.Dependent, "spec: {approval: "+approval+"}")
+			other := subjectOf(t, "example.com/v1", "Store", evidence.Sibling, "spec: {planApproval: Manual}")
+			s.Dependents, s.Siblings, other.Owned = []*subject{plan}, []*subject{other}, []analysis.Object{plan.Place.Object}
+		}
+	}
+	upgraded := func(finalizersOfNewer ...string) func(*subject) {
+		return func(s *subject) {
+			newer := subjectOf(t, "example.com/v1", "Store", evidence.Sibling, works)
+			newer.Created, newer.Finalizers = now.Add(-time.Hour).Unix(), finalizersOfNewer
+			s.Cleanup, s.Deleted, s.Siblings = "example.com/cleanup", newer.Created, []*subject{newer}
+			s.Controller.History = []*fact{{Kind: evidence.Revision, Last: now.Add(-2 * time.Hour)}}
+		}
+	}
 	for name, c := range map[string]struct {
 		explain explainer
 		store   string
@@ -73,20 +88,24 @@ func TestExplainers(t *testing.T) {
 		// want is the rule and a part of the message or the first remedy, or "" for nothing.
 		want, says string
 	}{
-		"an input that is missing":            {missingInputs, waits, missing, "input-missing", "Secret/login, which spec.secretRef.name names, does not exist"},
-		"an optional input":                   {missingInputs, works, missing, "", ""},
-		"an image that was not passed on":     {valuesNotPassedOn, `spec: {image: "db:2"}, ` + works, deployment("mirror/db:1"), "change-not-applied", "is db:2, but"},
-		"an image from a mirror":              {valuesNotPassedOn, `spec: {image: "db:2"}, ` + works, deployment("mirror/db:2"), "", ""},
-		"an image that is still on its way":   {valuesNotPassedOn, `spec: {image: "db:2"}, ` + lags, deployment("db:1"), "", ""},
-		"a pause":                             {paused, "spec: {paused: true}, " + lags, facts(), "not-reconciled", "paused by spec.paused=true"},
-		"a pause with nothing waiting":        {paused, "spec: {paused: true}, " + works, facts(), "", ""},
-		"an error":                            {unknownErrors, waits, facts(errorFact("no pool", time.Minute)), "reconcile-failing", "no pool"},
-		"an error that is not retried":        {unknownErrors, waits, facts(errorFact("terminal error: no pool", time.Hour)), "reconcile-failing", "does not retry"},
-		"a worker that hangs":                 {workerHangs, lags, queue(evidence.Queue{Active: 1, Workers: 1, Longest: time.Hour}), "reconcile-stuck", "no worker is free"},
-		"a worker that is busy":               {workerHangs, lags, queue(evidence.Queue{Active: 1, Workers: 1, Longest: 5 * time.Second}), "", ""},
-		"workers that never started":          {neverStarted, lags, queue(evidence.Queue{Depth: 3, Workers: 1}), "informer-stuck", "A restart does not help"},
-		"a long queue":                        {neverStarted, lags, queue(evidence.Queue{Depth: 3, Workers: 1, Reconciles: 9}), "", ""},
-		"an idle controller needs no restart": {neglected, lags, queue(evidence.Queue{Workers: 1, Reconciles: 9}), "not-reconciled", "predicates"},
+		"an input that is missing":                 {missingInputs, waits, missing, "input-missing", "Secret/login, which spec.secretRef.name names, does not exist"},
+		"an optional input":                        {missingInputs, works, missing, "", ""},
+		"an image that was not passed on":          {valuesNotPassedOn, `spec: {image: "db:2"}, ` + works, deployment("mirror/db:1"), "change-not-applied", "is db:2, but"},
+		"an image from a mirror":                   {valuesNotPassedOn, `spec: {image: "db:2"}, ` + works, deployment("mirror/db:2"), "", ""},
+		"an image that is still on its way":        {valuesNotPassedOn, `spec: {image: "db:2"}, ` + lags, deployment("db:1"), "", ""},
+		"a pause":                                  {paused, "spec: {paused: true}, " + lags, facts(), "not-reconciled", "paused by spec.paused=true"},
+		"a pause with nothing waiting":             {paused, "spec: {paused: true}, " + works, facts(), "", ""},
+		"an error":                                 {unknownErrors, waits, facts(errorFact("no pool", time.Minute)), "reconcile-failing", "no pool"},
+		"an error that is not retried":             {unknownErrors, waits, facts(errorFact("terminal error: no pool", time.Hour)), "reconcile-failing", "does not retry"},
+		"a worker that hangs":                      {workerHangs, lags, queue(evidence.Queue{Active: 1, Workers: 1, Longest: time.Hour}), "reconcile-stuck", "no worker is free"},
+		"a worker that is busy":                    {workerHangs, lags, queue(evidence.Queue{Active: 1, Workers: 1, Longest: 5 * time.Second}), "", ""},
+		"workers that never started":               {neverStarted, lags, queue(evidence.Queue{Depth: 3, Workers: 1}), "informer-stuck", "A restart does not help"},
+		"a long queue":                             {neverStarted, lags, queue(evidence.Queue{Depth: 3, Workers: 1, Reconciles: 9}), "", ""},
+		"an idle controller needs no restart":      {neglected, lags, queue(evidence.Queue{Workers: 1, Reconciles: 9}), "not-reconciled", "predicates"},
+		"a dependent that its other owner decides": {sharedDependent, "spec: {planApproval: Auto}, " + waits, coOwner("Manual"), "writers-conflict", "asks for Auto"},
+		"a shared dependent that follows this one": {sharedDependent, "spec: {planApproval: Auto}, " + waits, coOwner("Auto"), "", ""},
+		"a finalizer of an earlier release":        {finalizerOfOldRelease, works, upgraded(), "finalizer-not-removed", "no longer knows"},
+		"a finalizer that is still set":            {finalizerOfOldRelease, works, upgraded("example.com/cleanup"), "", ""},
 		"an edit that was put back": {putBack, works, facts(edit("kubectl-edit", "a", "b", 2*time.Minute), edit("enforcer", "b", "a", time.Minute)),
 			"writers-conflict", "enforcer put it back"},
 		"an edit that its author took back":  {putBack, works, facts(edit("kubectl-edit", "a", "b", 2*time.Minute), edit("helm", "b", "a", time.Minute)), "", ""},

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -153,6 +154,55 @@ func emptySelectors(c *evidence.Case, s *subject) (all []hypothesis) {
 		all = append(all, h)
 	}
 	return all
+}
+
+func lackedPorts(c *evidence.Case, s *subject) (all []hypothesis) {
+	for _, link := range s.Links {
+		if port := link.Port; port != nil && !s.Ready && !s.Terminating() && c.Outlasted(s.Edited) {
+			h := inferred(s, analysis.InputMissing, s.String()+" names a port that does not exist")
+			h.Key, h.Identity = h.Key+port.Field, port.Field
+			h.Message = fmt.Sprintf("%s is %s, and %s, which %s matches, has no port of that name", port.Field, port.Name, port.In, link.Field)
+			if port.Has != nil {
+				h.Message += ". It has " + text.List(port.Has, 4)
+			}
+			h.Remedies = []analysis.Remedy{analysis.Advice("match the port", "Correct "+port.Field+", or give the port that name.")}
+			all = append(all, h)
+		}
+	}
+	return all
+}
+
+// recordedOldVersion is for a status that records the resourceVersion of an input, whose data has changed since.
+func recordedOldVersion(c *evidence.Case, s *subject) (all []hypothesis) {
+	for _, link := range s.Links {
+		if link.Relation != evidence.Names || link.To == nil || link.Output || !isAskedAbout(s) || s.Paused != "" {
+			continue
+		}
+		change := lastWrite(link.To, "data")
+		if change == nil || !change.Last.After(s.Written) || !c.Outlasted(change.Last) {
+			continue
+		}
+		for f := range s.Fields("status") {
+			recorded, err := strconv.ParseUint(f.Value, 10, 64)
+			if err != nil || recorded >= link.To.Version || !recordsVersionOf(f, link) {
+				continue
+			}
+			h := inferred(s, analysis.InputChanged, s.String()+" has not taken up a change")
+			h.Key, h.Identity, h.Began, h.For = h.Key+analysis.Key(link.Object), analysis.Key(link.Object), change.Last, []*fact{change}
+			h.Message = fmt.Sprintf("%s has changed, and %s still has its older resourceVersion", link.Object, text.Clip(f.Path()))
+			h.Because, h.Remedies = []string{watchOf(s, link.To)}, []analysis.Remedy{retry(s, "The controller should then read the new data.")}
+			all = append(all, h)
+			break
+		}
+	}
+	return all
+}
+
+// recordsVersionOf reports whether a field of a status is named after a resourceVersion, and after the object or the field of a link.
+func recordsVersionOf(f object.Field, link *evidence.Link) bool {
+	noun := strings.TrimSuffix(link.Field, ".name")
+	noun = strings.TrimSuffix(strings.TrimSuffix(noun[strings.LastIndexByte(noun, '.')+1:], "Name"), "Ref")
+	return strings.Contains(keyOf(f.Path()), "resourceversion") && (f.Name == link.Object.Name || strings.HasPrefix(keyOf(f.Name), keyOf(noun)))
 }
 
 // errorOlderThanInput is for an error about an input that has since been created or changed, with no reconcile after that.

@@ -14,6 +14,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/knowledge"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/status"
 	"github.com/kubectl-owners/kubectl-owners/internal/action"
+	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
 // This file explains a reconcile that fails, waits or never ends.
@@ -75,6 +76,11 @@ func unknownErrors(c *evidence.Case, s *subject) []hypothesis {
 	for _, other := range errs[1:] {
 		if where := other.From.Where; where != "" && !strings.Contains(h.SeenIn, where) && sameError(first.Quote.String(), other.Quote.String()) {
 			h.SeenIn, h.Count = strings.TrimPrefix(h.SeenIn+"; "+where, "; "), max(h.Count, other.Count)
+		}
+	}
+	for _, condition := range s.Conditions() {
+		if condition.Message == first.Quote.String() && knowledge.FailedReason.Match(condition.Reason) && !strings.Contains(condition.Reason, "Reconcil") {
+			h.Because = []string{fmt.Sprintf("The %s condition gives the reason %s.", text.Clip(condition.Type), text.Clip(condition.Reason))}
 		}
 	}
 	switch {
@@ -190,6 +196,9 @@ func notReady(c *evidence.Case, s *subject) []hypothesis {
 			h.Because = append(h.Because, fmt.Sprintf("Its dependent %s has no status, so the controller of %s may be missing.", d, d.Type))
 			break
 		}
+	}
+	if i := slices.IndexFunc(s.Dependents, func(d *subject) bool { return d.Type.Custom() && !d.Ready && !d.Empty }); i >= 0 {
+		h.Because = append(h.Because, fmt.Sprintf("Its dependent %s has %s.", s.Dependents[i], s.Dependents[i].Summary()))
 	}
 	if s.Controller != nil && s.Controller.Stray != nil {
 		h.Because = append(h.Because, "The controller logs an error that names no object, and may be the cause: "+s.Controller.Stray.Quote.Quoted()+".")

@@ -215,6 +215,19 @@ func pileOfDependents(c *evidence.Case, s *subject) []hypothesis {
 	return nil
 }
 
+// needlessRollout is for a controller that builds a list from a map. Each new order replaces the Pods.
+func needlessRollout(c *evidence.Case, s *subject) []hypothesis {
+	change, owner := cmp.Or(slices.Collect(s.Of(evidence.Reordering))...), s.CustomOwner()
+	if change == nil || owner == nil || !c.Within(24*time.Hour, change.Last) || change.Last.Sub(owner.Edited) < time.Minute {
+		return nil
+	}
+	h := inferred(s, analysis.ReconcileLoop, "the Pods of "+s.String()+" were replaced with no need")
+	h.Message = fmt.Sprintf("only the order of %s changed in the template, and the spec of %s did not change", templateField(change), owner)
+	h.Began, h.For = change.Last, []*fact{change}
+	h.Remedies = []analysis.Remedy{analysis.CodeChange("Sort that list before it is written. If the controller builds it from a map, each restart can replace the Pods again.", "")}
+	return one(h)
+}
+
 // rival returns a sibling that names the same output, or nil.
 func rival(s *subject) (*subject, object.Field) {
 	for field := range s.Fields("spec") {

@@ -56,7 +56,7 @@ func sentenceOf(c *evidence.Case, f *fact) string {
 		when = " " + c.Ago(f.Last)
 	}
 	switch f.Kind {
-	case evidence.Error, evidence.Wait, evidence.Event, evidence.Line:
+	case evidence.Error, evidence.Wait, evidence.Event, evidence.Line, evidence.Neighbour:
 		if f.Count > 1 {
 			when = fmt.Sprintf(" (%d times, last%s)", f.Count, cmp.Or(when, " at an unknown time"))
 		} else if when != "" {
@@ -86,7 +86,9 @@ func happened(f *fact) string {
 	case evidence.Deletion:
 		return "began to be deleted"
 	case evidence.Write:
-		return fmt.Sprintf("had its %s written by %s", f.Field, text.Clip(f.Actor))
+		return fmt.Sprintf("had its %s written by %s", text.Clip(cmp.Or(f.Is, f.Field)), text.Clip(f.Actor))
+	case evidence.Reordering:
+		return "was rolled out with " + templateField(f) + " in another order"
 	case evidence.Start:
 		return "started"
 	case evidence.Restart:
@@ -108,8 +110,12 @@ func happened(f *fact) string {
 	return "has " + f.Quote.Quoted() + " in " + placeOf(f)
 }
 
+func templateField(f *fact) string {
+	return text.Clip(strings.TrimPrefix(strings.TrimPrefix(f.Field, "spec.template."), "spec."))
+}
+
 func changeOf(f *fact) string {
-	field := text.Clip(strings.TrimPrefix(strings.TrimPrefix(f.Field, "spec.template."), "spec."))
+	field := templateField(f)
 	switch {
 	case strings.HasSuffix(field, ".image") && f.Is != "" && f.Was != "":
 		return fmt.Sprintf("the image %s in place of %s", shortImage(f.Is), shortImage(f.Was))

@@ -60,6 +60,7 @@ func Case(ctx context.Context, p *analysis.Pass) *evidence.Case {
 			g.readSiblings(ctx, s)
 			g.readPermissions(ctx, s)
 			g.readOutages(ctx, s)
+			g.readNeighbours(ctx, s)
 			g.noteGaps(ctx, s)
 		}
 	}

@@ -148,7 +148,10 @@ func (g *gatherer) resolve(ctx context.Context, s *evidence.Subject, sel *select
 		}
 		return objects
 	}
-	if len(list(parsed, object.Metadata)) > 0 {
+	if matched := list(parsed, object.Metadata); len(matched) > 0 {
+		if link.Presence != evidence.Unseen {
+			link.Port = g.lackedPort(ctx, s, matched)
+		}
 		link.Presence = evidence.Present
 	} else if !sel.anywhere || !g.Read.Info().Live { // All the objects of a cluster are too many to read for a hint.
 		link.Near = nearestByLabel(sel.MatchLabels, list(nil, object.Brief))

@@ -3,6 +3,8 @@ package gather
 import (
 	"cmp"
 	"context"
+	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,6 +35,9 @@ func (g *gatherer) readWriters(s *evidence.Subject) {
 	for _, w := range s.Writers {
 		f := at(evidence.Write, w.Time)
 		f.Actor, f.Field = w.Manager, partWritten(s.Type, w)
+		if s.Role == evidence.Named && f.Field == "spec" && w.Time > s.Created {
+			f.Is = fewFields(s, w.Manager)
+		}
 		if w.Time != 0 {
 			s.Facts = append(s.Facts, f)
 		}
@@ -40,6 +45,20 @@ func (g *gatherer) readWriters(s *evidence.Subject) {
 	if s.Type.Group == "apps" {
 		s.Facts = append(s.Facts, revisionChanges(s.Place.Object, objectsOf(s.Dependents))...)
 	}
+}
+
+// fewFields returns the fields of the spec that a manager holds, if those are one or two. It may return "".
+func fewFields(s *evidence.Subject, manager string) string {
+	var held []string
+	for _, m := range s.Managers {
+		if m.Name == manager {
+			held = append(held, slices.DeleteFunc(m.Paths(), func(path string) bool { return !strings.HasPrefix(path, "spec.") })...)
+		}
+	}
+	if len(held) > 2 {
+		return ""
+	}
+	return strings.Join(held, " and ")
 }
 
 func partWritten(t *kinds.Type, w object.Writer) string {
@@ -109,6 +128,9 @@ func revisionChanges(workload analysis.Object, dependents []*object.Object) (cha
 		}
 	}
 	is, was := now.template(), before.template()
+	if list := reordered(was, is); list != "" {
+		return []*evidence.Fact{{Kind: evidence.Reordering, About: workload, Field: list, Last: time.Unix(began, 0).UTC()}}
+	}
 	for _, path := range changedPaths(was, is) {
 		if len(changes) < most {
 			changes = append(changes, &evidence.Fact{
@@ -118,6 +140,35 @@ func revisionChanges(workload analysis.Object, dependents []*object.Object) (cha
 		}
 	}
 	return changes
+}
+
+var listIndex = regexp.MustCompile(`\.\d+(\.|$)`)
+
+// reordered returns a list whose items have moved, if that is all that differs between two templates. Otherwise it returns "".
+func reordered(was, is map[string]string) string {
+	changed := changedPaths(was, is)
+	if len(changed) == 0 {
+		return ""
+	}
+	indexes := listIndex.FindAllStringIndex(changed[0], -1)
+	if indexes == nil {
+		return ""
+	}
+	list := changed[0][:indexes[len(indexes)-1][0]]
+	items := func(values map[string]string) []string {
+		byIndex := map[string]string{}
+		for _, path := range slices.Sorted(maps.Keys(values)) {
+			if rest, inList := strings.CutPrefix(path, list+"."); inList {
+				index, field, _ := strings.Cut(rest, ".")
+				byIndex[index] += field + "=" + values[path] + "\n"
+			}
+		}
+		return slices.Sorted(maps.Values(byIndex))
+	}
+	if slices.ContainsFunc(changed, func(path string) bool { return !strings.HasPrefix(path, list+".") }) || !slices.Equal(items(was), items(is)) {
+		return ""
+	}
+	return list
 }
 
 // controllerHistory returns when a controller last started, how its last run ended, and its last change of image.

@@ -12,6 +12,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/evidence"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/knowledge"
+	"github.com/kubectl-owners/kubectl-owners/internal/action"
 )
 
 // Ranked is a hypothesis that is reported.
@@ -38,6 +39,9 @@ func Order(subjects []*evidence.Subject, proved []analysis.Finding, hypotheses [
 	for _, r := range all { // Finding the cause never lowers the severity.
 		if root := r.root(); r.Worse(root.Finding) {
 			root.Severity = r.Severity
+		}
+		if r.Follows != nil && r.isSilentDeletion() { // A restart is only for a silence that nothing explains.
+			r.Remedies = slices.DeleteFunc(slices.Clone(r.Remedies), func(fix analysis.Remedy) bool { return fix.Action != nil && fix.Action.Verb == action.Restart })
 		}
 	}
 	all = merge(slices.DeleteFunc(all, (*Ranked).saysNothingMore))

@@ -140,13 +140,16 @@ func (w *Workload) checkLifelongLock(ctx context.Context, p *analysis.Pass, s *S
 		case at >= 0:
 			remedy.Summary = "Make sure that the old process has stopped. " + remedy.Summary
 		}
-		doomed := lock
+		doomed, reason := lock, ""
+		if at >= 0 && pods[at].View.Status.Reason != "" {
+			reason = " (" + text.Clip(pods[at].View.Status.Reason) + ")"
+		}
 		if remedy.Action.Target != action.TargetOf(lock) {
 			doomed = pods[at].Object
 		}
 		remedy.Action.Preconditions = []action.Precondition{action.SameObject(doomed)} // A new leader may have taken it since.
 		s.Detail, s.Remedies = s.Detail+", no leader", []analysis.Remedy{remedy}
-		s.Problem = fmt.Sprintf("the lock %s belongs to %s, which does not run. The Pods of %s wait for it without end", lock, owner, w.Located())
+		s.Problem = fmt.Sprintf("the lock %s belongs to %s, which does not run%s. The Pods of %s wait for it without end", lock, owner, reason, w.Located())
 		return true
 	}
 	return false

@@ -48,7 +48,7 @@ func Timeline(c *evidence.Case) (moments []Moment) {
 
 // lifeOf leaves out the writes that were part of the creation, and all but the last write of the status.
 func lifeOf(s *subject) []*fact {
-	facts := slices.Concat(laterChanges(s), slices.Collect(s.Of(evidence.Creation)), present(lastWrite(s, "status")))
+	facts := slices.Concat(present(lastWrite(s, "status")), laterChanges(s), slices.Collect(s.Of(evidence.Creation))) // Within a second, the newest first.
 	for e := range s.Of(evidence.Event) {
 		if e.Warns {
 			return append(facts, e)

@@ -67,6 +67,9 @@ func (g *gatherer) leadsOf(s *evidence.Subject) (leads []lead) {
 	}
 	leads = g.namesIn(s)
 	for _, err := range s.Errors() {
+		if slices.ContainsFunc(err.Checked, func(f analysis.Finding) bool { return f.Rule == analysis.APIUnavailable }) {
+			continue // What it misses is the Service of a webhook, and no input.
+		}
 		message := err.Quote.String()
 		if m := status.Mentioned(g.Graph.Catalog, message, s.Namespace); m.Type != nil {
 			l := newLead(evidence.Mentions, "", m.Key())

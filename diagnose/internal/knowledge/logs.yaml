@@ -68,9 +68,9 @@
   counterExamples: ["HTTPSConnectionPool(host='a', port=443): Max retries exceeded with url: /"]
 
 - id: terminal-error
-  source: controller-runtime does not retry a reconcile.TerminalError.
-  pattern: "terminal error: "
-  examples: ["terminal error: the spec is invalid"]
+  source: controller-runtime does not retry a reconcile.TerminalError. A hand-written queue says that it gives up.
+  pattern: "(terminal error|, giving up): "
+  examples: ["terminal error: the spec is invalid", "Error updating, giving up: no key fits"]
   counterExamples: [the terminal is closed]
 
 - id: stands-down

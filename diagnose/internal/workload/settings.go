@@ -21,13 +21,20 @@ import (
 var (
 	namespacesVariable = regexp.MustCompile(`^(\w+_)?(WATCH(ED|ING)?_?NAMESPACES?|NAMESPACES?_TO_WATCH)$|^STRIMZI_NAMESPACE$`)
 	namespacesFlag     = regexp.MustCompile(`(?:^| )(--?(?:watch(?:ed)?-namespaces?|namespaces))[= ]([a-z0-9][a-z0-9,-]*)(?: |$)`)
-	namespaceList      = regexp.MustCompile(`^[a-z0-9, -]+$`)
+	// ownNamespaceOnly matches a switch that keeps a controller in its own namespace.
+	ownNamespaceOnly = regexp.MustCompile(`^--?((watch-)?all-namespaces|cluster-(wide|scoped?))=false$|^--?(watch-(current|own)-namespace|namespaced)(=true)?$`)
+	namespaceList    = regexp.MustCompile(`^[a-z0-9, -]+$`)
 )
 
 // Excludes says why the candidate does not watch a namespace, or returns "".
 func (c *Candidate) Excludes(namespace string) string {
 	if namespace == "" {
 		return ""
+	}
+	settings := c.Settings()
+	isAdded := slices.ContainsFunc(settings, func(setting string) bool { return slices.Contains(nameWord.FindAllString(setting, -1), namespace) })
+	if i := slices.IndexFunc(settings, ownNamespaceOnly.MatchString); i >= 0 && namespace != c.Namespace && !isAdded {
+		return "it runs with " + settings[i]
 	}
 	if in := c.Roles.Namespaces; c.limit(namespace) == "" && len(in) > 0 && !slices.Contains(in, namespace) {
 		return "its roles apply only in " + text.List(in, 3)

@@ -25,7 +25,7 @@ const longestBackOff = 1000 * time.Second
 func stands(f analysis.Finding) bool { return f.Basis != analysis.Resolved }
 
 // knownErrors reports the latest error that was held against the cluster, and still stands.
-func knownErrors(_ *evidence.Case, s *subject) (all []hypothesis) {
+func knownErrors(c *evidence.Case, s *subject) (all []hypothesis) {
 	errs := s.Errors()
 	if i := slices.IndexFunc(errs, func(f *fact) bool { return slices.ContainsFunc(f.Checked, stands) }); i >= 0 {
 		for _, f := range errs[i].Checked {
@@ -43,6 +43,9 @@ func knownErrors(_ *evidence.Case, s *subject) (all []hypothesis) {
 	}
 	h := seenIn(hypothesis{Finding: errs[0].Checked[0], Explains: errs}, errs[0])
 	h.Remedies = []analysis.Remedy{retry(s, "The controller may wait up to 17 minutes before it retries.")}
+	if s.Fails() && overdue(c, s) { // Whatever has become of the error, the object does not work yet.
+		h.Severity, h.Summary = analysis.Error, s.String()+" still reports an error that no longer applies"
+	}
 	return one(h)
 }
 

@@ -122,12 +122,19 @@ func idOf(f analysis.Finding) string {
 	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.Join([]string{string(f.Rule), group, f.Object.Kind, f.Object.Namespace, name, f.Identity}, "\x00"))))
 }
 
+func causeOf(f analysis.Finding) string {
+	if f.AcrossRules {
+		f.Rule = ""
+	}
+	return fmt.Sprintf("%.6x", sha256.Sum256([]byte(string(f.Rule)+" "+cmp.Or(f.Cause, f.Message))))
+}
+
 func (run *run) finding(f analysis.Finding) Finding {
 	out := Finding{
 		ID: idOf(f), Rule: string(f.Rule), Severity: Severity(f.Severity), Object: f.Object, File: f.File, Line: f.Line, Count: f.Count, Time: f.Time.UTC(), Basis: string(f.Basis), SeenIn: f.SeenIn,
 		Summary: f.Summary, Message: strings.TrimSuffix(f.Message, "."), Because: f.Because, Remedies: make([]Remedy, len(f.Remedies)),
 		Consequences: Consequences{f.Collector.Text, f.Controller.Text, f.Admission.Text},
-		Cause:        fmt.Sprintf("%.6x", sha256.Sum256([]byte(string(f.Rule)+" "+cmp.Or(f.Cause, f.Message)))),
+		Cause:        causeOf(f), Role: Location(f.Role),
 	}
 	for i, effect := range []analysis.Effect{f.Collector, f.Controller, f.Admission} {
 		if effect.Usual {
@@ -135,7 +142,7 @@ func (run *run) finding(f analysis.Finding) Finding {
 		}
 	}
 	for i, r := range f.Remedies {
-		if out.Remedies[i] = (Remedy{Title: r.Title, Summary: r.Summary, Risk: Risk(r.Risk), Code: r.Code}); r.Action != nil {
+		if out.Remedies[i] = (Remedy{Title: r.Title, Summary: r.Summary, Risk: Risk(r.Risk), Code: r.Code, At: Location(r.At)}); r.Action != nil {
 			out.Remedies[i].Command, out.Remedies[i].Manifest = r.Action.Command(run.flags), r.Action.Manifest()
 			out.Remedies[i].Change = (*Change)(r.Action.Handle())
 		}

@@ -17,11 +17,10 @@ func Lint(ctx context.Context, s *Source, opts Options) (*Report, error) {
 		return nil, err
 	}
 	pass, results := analysis.NewPass(ctx, nil, analysis.Options{Ignore: ignore})
-	lint.Run(pass, s.source)
-	r := &Report{Checked: Checked{Files: s.source.Files}, Controllers: s.controllers()}
-	if len(r.Controllers) == 0 {
-		pass.Unchecked("", s.source.Path(s.folder), errors.New("no controller of controller-runtime or Knative was found in it"))
+	if !lint.Run(pass, s.source) {
+		pass.Unchecked("", s.source.Path(s.folder), errors.New("it has no controller, no request to a cluster, and no two installs to compare"))
 	}
+	r := &Report{Checked: Checked{Files: s.source.Files}, Controllers: s.controllers()}
 	places := map[gosource.Position]bool{}
 	for _, ref := range s.source.References {
 		if s.source.Covers(ref.File) {

@@ -119,6 +119,8 @@ type Manager struct {
 type Baseline struct {
 	Known int `json:"known"`
 	Gone  int `json:"gone"`
+	// Unchecked counts what was unchecked then, and still is.
+	Unchecked int `json:"unchecked,omitempty"`
 }
 
 // Status sums up an object's status.
@@ -201,6 +203,8 @@ type Finding struct {
 	// SeenIn names the evidence that is not in a file: a condition, an Event or a Pod's log.
 	// For a permission that [Lint] misses, it names the role.
 	SeenIn string `json:"seenIn,omitempty"`
+	// Role is the manifest of that role.
+	Role Location `json:"role,omitzero"`
 	// Summary says in a few words what is at stake, and Message gives the cause in its first sentence.
 	Summary string `json:"summary"`
 	Message string `json:"message"`
@@ -216,6 +220,12 @@ type Finding struct {
 	Remedies []Remedy `json:"remedies"`
 	// Cause is equal on findings of one report that have the same cause. Its form may change.
 	Cause string `json:"cause"`
+}
+
+// Location is a line of a file.
+type Location struct {
+	File string `json:"file" redact:"-"`
+	Line int    `json:"line,omitempty"`
 }
 
 // Consequences is what each component does about a fault. An empty one is not concerned.
@@ -247,6 +257,8 @@ type Remedy struct {
 	Manifest string `json:"manifest,omitempty" redact:"-"`
 	// Code is Go to add to the controller, or a rule to add to a role's manifest.
 	Code string `json:"code,omitempty" redact:"-"`
+	// At is the role or the declaration that Code belongs to, if that is known.
+	At Location `json:"at,omitzero"`
 	// Change is what Command does, in the form that `kubectl owners fix` runs. A saved report does not have it.
 	Change *Change `json:"-"`
 }

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"iter"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -34,6 +35,8 @@ type SourceOptions struct {
 	Manifests iter.Seq2[string, io.Reader]
 	// ModuleCache is the folder of Go's module cache, from which the kinds of other modules are read. It may be empty.
 	ModuleCache string
+	// Only narrows the report to some files and folders, given as paths below the folder that is read.
+	Only []string
 }
 
 // ReadSource reads the operator in a folder. If that is inside a Go module, all of the module is
@@ -49,9 +52,8 @@ func ReadSource(dir string, opts SourceOptions) (*Source, error) {
 	}
 	shipped := p.Manifests()
 	s := lint.Source{
-		Installs: shipped.Installs,
-		Covers:   func(file string) bool { return below == "." || strings.HasPrefix(file, below+"/") },
-		Path:     func(file string) string { return filepath.Join(root, file) },
+		Installs: shipped.Installs, CRDs: shipped.Shipped, ModuleOf: p.ModuleOf, Covers: covering(below, opts.Only),
+		Path: func(file string) string { return filepath.Join(root, file) },
 	}
 	hints := gosource.Hints{CRDs: shipped.CRDs}
 	if opts.Manifests != nil {
@@ -59,6 +61,7 @@ func ReadSource(dir string, opts SourceOptions) (*Source, error) {
 		if err != nil {
 			return nil, err
 		}
+		s.CRDs = append(s.CRDs, given.Shipped...)
 		if hints.CRDs = append(hints.CRDs, given.CRDs...); len(given.Installs) > 0 {
 			s.Installs, s.Rendered = given.Installs, true
 		}
@@ -72,6 +75,18 @@ func ReadSource(dir string, opts SourceOptions) (*Source, error) {
 		s.Gaps = append(s.Gaps, gosource.Gap{Position: gosource.Position{File: problem.File, Line: problem.Line}, Reason: problem.Reason})
 	}
 	return &Source{s, below}, nil
+}
+
+func covering(folder string, only []string) func(file string) bool {
+	if len(only) == 0 {
+		only = []string{"."}
+	}
+	return func(file string) bool {
+		return slices.ContainsFunc(only, func(part string) bool {
+			part = path.Join(folder, filepath.ToSlash(part))
+			return part == "." || strings.HasPrefix(file+"/", part+"/")
+		})
+	}
 }
 
 // moduleRoot returns the folder of the go.mod that dir is under, or else dir, and the path from there to dir.

@@ -108,12 +108,35 @@ func (c *Checker) loadPolicy(ctx context.Context, namespace string) *policy {
 	return p
 }
 
-// addBuiltin adds what every cluster starts with, unless the files are a dump that has its own.
-func (p *policy) addBuiltin() {
-	var builtin []*entry
-	if err := json.Unmarshal(builtinJSON, &builtin); err != nil {
+func builtinEntries() (all []*entry) {
+	if err := json.Unmarshal(builtinJSON, &all); err != nil {
 		panic(err)
 	}
+	return all
+}
+
+var builtinRules = sync.OnceValue(func() map[string][]rbacv1.PolicyRule {
+	rules := map[string][]rbacv1.PolicyRule{}
+	for _, e := range builtinEntries() {
+		if e.Kind == "ClusterRole" {
+			rules[e.Name] = e.Rules
+		}
+	}
+	for role, parts := range map[string][]string{"view": {"view"}, "edit": {"view", "edit"}, "admin": {"view", "edit", "admin"}} {
+		rules[role] = nil
+		for _, part := range parts {
+			rules[role] = append(rules[role], rules["system:aggregate-to-"+part]...)
+		}
+	}
+	return rules
+})
+
+// BuiltinRules returns those of a ClusterRole that every cluster starts with, or nil.
+func BuiltinRules(role string) []rbacv1.PolicyRule { return builtinRules()[role] }
+
+// addBuiltin adds what every cluster starts with, unless the files are a dump that has its own.
+func (p *policy) addBuiltin() {
+	builtin := builtinEntries()
 	dumped := map[string]bool{}
 	for _, kind := range []string{"ClusterRole", "ClusterRoleBinding"} {
 		dumped[kind] = p.entries[name{Kind: kind, Name: "cluster-admin"}] != nil && p.entries[name{Kind: kind, Name: "system:discovery"}] != nil

@@ -18,6 +18,12 @@ var verbs = map[string]string{
 	"Delete": "delete", "DeleteAllOf": "deletecollection", "DeleteCollection": "deletecollection",
 }
 
+// ofSubresource has the methods of a typed client that reach a subresource, each as "VERB SUBRESOURCE".
+var ofSubresource = map[string]string{
+	"UpdateStatus": "update status", "ApplyStatus": "patch status", "GetLogs": "get log", "Evict": "create eviction", "EvictV1": "create eviction",
+	"GetScale": "get scale", "UpdateScale": "update scale", "CreateToken": "create token",
+}
+
 func isClientMethod(name string) bool {
 	return verbs[name] != "" || name == "Status" || name == "SubResource"
 }
@@ -39,28 +45,31 @@ func request(client *value) (c Call, isClient bool) {
 	case client.of == nil && len(client.args) > 0 && strings.HasPrefix(client.name, "With") && len(client.args[0]) > 0: // As WithFieldOwner does.
 		return request(client.args[0][0])
 	case client.of == nil:
-		return c, strings.HasSuffix(client.pkg, "controller-runtime/pkg/client")
+		return Call{Own: hasOwnAccount(client)}, strings.HasSuffix(client.pkg, "controller-runtime/pkg/client") && strings.HasPrefix(client.name, "New")
 	case client.name == "Status" || client.name == "SubResource":
 		c, isClient = request(client.of)
 		name, _ := site{args: client.args}.arg(0).text()
 		c.Subresource, c.Cached = cmp.Or(name, "status"), false
 		return c, isClient && (name != "" || client.name == "Status")
 	case client.name == "GetClient" || client.name == "GetCache" || client.name == "GetAPIReader":
-		return Call{OwnClient: isManager(client.of), Cached: client.name != "GetAPIReader"}, true
+		return Call{Own: hasOwnAccount(client.of), Cached: client.name != "GetAPIReader"}, true
 	}
 	return c, false
 }
 
 // clientMethod models a request. It returns nil for a call that is none.
 func (in *interpreter) clientMethod(client *value, name string, s site) values {
-	if k := in.typedKind(client); k != nil && name == "Watch" {
-		in.addCall(Call{Kind: k, Typed: true}, "watch", s.at())
-	}
-	if verbs[name] == "" || len(s.args) == 0 {
+	if verbs[name] == "" && ofSubresource[name] == "" && name != "Watch" || len(s.args) == 0 {
 		return nil
 	}
 	if k := in.typedKind(client); k != nil {
-		return in.typedRequest(k, name, s)
+		return in.typedRequest(Call{Kind: k, Own: hasOwnAccount(client)}, name, s)
+	}
+	if served := in.dynamicKinds(client); served != nil {
+		return in.dynamicRequest(served, hasOwnAccount(client), name, s)
+	}
+	if verbs[name] == "" || s.arg(1).isNull() {
+		return nil
 	}
 	objects := s.arg(1)
 	if name == "Get" || name == "List" && len(s.args) == 3 && in.listedKinds(objects)[0] == nil && in.listedKinds(s.arg(2))[0] != nil { // List had its options first in v0.1.
@@ -74,7 +83,10 @@ func (in *interpreter) clientMethod(client *value, name string, s site) values {
 	if len(objects) == 0 || !isClient && (len(found) == 1 && found[0] == nil || client.typ != nil && !importedInterface(client.typ) && !client.typ.isInterface()) {
 		return nil
 	}
-	call.Cached = call.Cached && (name == "Get" || name == "List") && !slices.ContainsFunc(objects, func(o *value) bool { return isUntyped(o.typ) })
+	call.Cached = call.Cached && (name == "Get" || name == "List") && !slices.ContainsFunc(objects, func(o *value) bool { return isUnstructured(o.typ) })
+	if name == "Apply" || name == "Patch" && len(s.arg(2)) == 1 && s.arg(2)[0].form == imported && s.arg(2)[0].name == "Apply" {
+		call.Via = applying(objects)
+	}
 	if slices.ContainsFunc(objects, func(o *value) bool { return o.model.origin().guessed }) {
 		defer in.guessing()()
 	}
@@ -85,6 +97,14 @@ func (in *interpreter) clientMethod(client *value, name string, s site) values {
 		in.got(s.arg(1), objects)
 	}
 	return values{unknown}
+}
+
+// applying returns Client for an apply of what was read from the cluster, which so creates nothing.
+func applying(objects values) Via {
+	if slices.ContainsFunc(objects, func(o *value) bool { return o.model.origin().read }) {
+		return Client
+	}
+	return Apply
 }
 
 func (in *interpreter) listedKinds(lists values) []*Kind {
@@ -99,7 +119,7 @@ func (in *interpreter) listedKinds(lists values) []*Kind {
 func (in *interpreter) addCall(c Call, verb string, pos token.Pos) {
 	c.Site, c.Verb = in.site(pos), verb
 	if (verb == "update" || verb == "patch") && c.Subresource == "" {
-		in.saved(c.Kind)
+		in.sent(c.Kind)
 	}
 	if !in.seenCalls[c] && !in.trace.probing {
 		in.seenCalls[c], in.program.Calls = true, append(in.program.Calls, c)
@@ -125,23 +145,6 @@ func (in *interpreter) got(keys, objects values) {
 	}
 }
 
-// createOr models controllerutil's CreateOrUpdate and CreateOrPatch.
-func (in *interpreter) createOr(verb string, s site) {
-	objects := s.arg(2)
-	in.got(nil, objects)
-	in.callBack(s.arg(3))
-	for _, client := range orUnknown(s.arg(1)) {
-		call, _ := request(client)
-		cached := call.Cached && !slices.ContainsFunc(objects, func(o *value) bool { return isUntyped(o.typ) })
-		for _, call.Kind = range in.kindsOf(objects) {
-			for _, verb := range []string{"get", "create", verb} {
-				call.Cached = cached && verb == "get"
-				in.addCall(call, verb, s.at())
-			}
-		}
-	}
-}
-
 var groupClient = regexp.MustCompile(`^([A-Z]\w*?)V\d+((alpha|beta)\d+)?(Interface|Client)?$`)
 
 // typedKind returns the kind of a client such as clientset.AppsV1().Deployments(namespace), or nil.
@@ -157,7 +160,12 @@ func (in *interpreter) typedKind(client *value) *Kind {
 		return nil
 	}
 	m := groupClient.FindStringSubmatch(name)
-	label, resource := strings.ToLower(m[1]), strings.ToLower(client.name)
+	return in.kindByLabel(m[1], client.name)
+}
+
+// kindByLabel takes the names that generated code has for a group and a resource, such as Apps and Deployments. It may return nil.
+func (in *interpreter) kindByLabel(label, resource string) *Kind {
+	label, resource = strings.ToLower(label), strings.ToLower(resource)
 	if group, ok := groupOfLabel(label); ok {
 		if t := kinds.Builtin().ByResource(schema.GroupResource{Group: group, Resource: resource}); t != nil {
 			return in.builtinKind(t.GroupKind, nil)
@@ -172,48 +180,27 @@ func (in *interpreter) typedKind(client *value) *Kind {
 	return found
 }
 
-func (in *interpreter) typedRequest(k *Kind, name string, s site) values {
-	call := Call{Kind: k, Typed: true}
-	if last, _ := s.arg(len(s.args) - 1).text(); name == "UpdateStatus" || name == "Patch" && last == "status" {
+// addTyped takes a method of a generated client, or of the dynamic one.
+func (in *interpreter) addTyped(call Call, name string, s site) {
+	verb := cmp.Or(verbs[name], "watch")
+	if named := ofSubresource[name]; named != "" {
+		verb, call.Subresource, _ = strings.Cut(named, " ")
+	} else if last, _ := s.arg(len(s.args) - 1).text(); last == "status" && verb != "get" && verb != "delete" {
 		call.Subresource = "status"
+	} else if name == "Apply" {
+		call.Via = Apply
 	}
-	in.addCall(call, verbs[name], s.at())
-	object := &value{model: &model{from: origin{kind: k, read: true, typed: true}}}
+	in.addCall(call, verb, s.at())
+}
+
+func (in *interpreter) typedRequest(call Call, name string, s site) values {
+	in.addTyped(call, name, s)
+	if call.Subresource != "" && call.Subresource != "status" || name == "Watch" {
+		return values{unknown}
+	}
+	object := &value{model: &model{from: origin{kind: call.Kind, read: true, typed: true}}}
 	if name == "List" {
 		object = &value{fields: map[string]values{"Items": {{form: composite, elems: values{object}}}}}
 	}
 	return tupleOf(values{object}, values{unknown})
-}
-
-// newManager notes which RESTMapper a manager gets.
-func (in *interpreter) newManager(s site) {
-	for _, options := range s.arg(1) {
-		call := ""
-		if options.form == composite && options.fields["MapperProvider"] == nil {
-			call = "NewManager"
-		}
-		for _, provider := range options.fields["MapperProvider"] {
-			made := values{provider}
-			if provider.form == function {
-				made = in.invoke(provider.fn, nil).nth(0)
-			}
-			if len(made) == 1 && made[0].name == "NewDiscoveryRESTMapper" {
-				call = made[0].name
-			}
-		}
-		in.callBack(options.fields["NewCache"])
-		in.addMapper(call, s)
-	}
-}
-
-func (in *interpreter) newCache(name string, s site) {
-	if options := s.arg(len(s.args) - 1); len(options) == 1 && options[0].form == composite && options[0].fields["Mapper"] == nil {
-		in.addMapper(name, s)
-	}
-}
-
-func (in *interpreter) addMapper(call string, s site) {
-	if m := (Mapper{in.position(s.at()), call}); call != "" && in.trace.live && !slices.Contains(in.program.Mappers, m) {
-		in.program.Mappers = append(in.program.Mappers, m)
-	}
 }

@@ -5,11 +5,31 @@ import (
 	"go/ast"
 	"go/token"
 	"regexp"
+	"slices"
 	"strings"
 )
 
 // IgnoreComment starts a comment that silences findings on its own line or, if it stands alone, on the next line of code.
 const IgnoreComment = "owners:ignore"
+
+// RBACMarker starts a comment from which controller-gen makes a rule.
+const RBACMarker = "+kubebuilder:rbac:"
+
+// IsDoc reports whether comments stand right above a declaration, with no empty line between.
+func IsDoc(syntax *ast.File, group *ast.CommentGroup) bool {
+	return slices.ContainsFunc(syntax.Decls, func(decl ast.Decl) bool { return DocOf(decl) == group })
+}
+
+// DocOf returns nil for a declaration with no comment above it.
+func DocOf(decl ast.Decl) *ast.CommentGroup {
+	switch decl := decl.(type) {
+	case *ast.FuncDecl:
+		return decl.Doc
+	case *ast.GenDecl:
+		return decl.Doc
+	}
+	return nil
+}
 
 func commentText(c *ast.Comment) string { return strings.TrimSpace(strings.TrimPrefix(c.Text, "//")) }
 
@@ -17,8 +37,10 @@ func (t *tree) readComments(syntax *ast.File, data []byte) {
 	for _, group := range syntax.Comments {
 		for _, c := range group.List {
 			words := commentText(c)
-			if args, ok := strings.CutPrefix(words, "+kubebuilder:rbac:"); ok {
-				t.program.Markers = append(t.program.Markers, rbacMarker(t.position(c.Pos()), args))
+			if args, ok := strings.CutPrefix(words, RBACMarker); ok {
+				m := rbacMarker(t.position(c.Pos()), args)
+				m.Ignored = IsDoc(syntax, group)
+				t.program.Markers = append(t.program.Markers, m)
 			}
 			if rest, ok := strings.CutPrefix(words, IgnoreComment+" "); ok {
 				at, before := t.position(c.Pos()), data[:t.fset.Position(c.Pos()).Offset]
@@ -31,7 +53,7 @@ func (t *tree) readComments(syntax *ast.File, data []byte) {
 	}
 }
 
-var markerArgument = regexp.MustCompile(`(\w+)=(\{[^}]*\}|[^,\s]*)`)
+var markerArgument = regexp.MustCompile(`(\w+)\s*=\s*(\{[^}]*\}|(?:;\s*|[^,\s]\s*;\s*|[^,\s])*)`)
 
 // markerArguments parses "a=x;y,b={x,y}".
 func markerArguments(args string) map[string][]string {
@@ -46,7 +68,7 @@ func markerArguments(args string) map[string][]string {
 
 func rbacMarker(at Position, args string) Marker {
 	parsed := markerArguments(args)
-	m := Marker{at, parsed["groups"], parsed["resources"], parsed["verbs"], parsed["namespace"] != nil}
+	m := Marker{Position: at, Groups: parsed["groups"], Resources: parsed["resources"], Verbs: parsed["verbs"], Namespaced: parsed["namespace"] != nil}
 	for i, group := range m.Groups {
 		if group == "core" {
 			m.Groups[i] = ""

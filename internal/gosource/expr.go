@@ -176,6 +176,9 @@ func operate(x values, op token.Token, y values) values {
 	if (op == token.EQL || op == token.NEQ) && len(y) == 0 && len(x) == 1 && x[0].model != nil && x[0].model.reads != nil {
 		return boolValue(op == token.NEQ) // The object of an event is never nil.
 	}
+	if (op == token.EQL || op == token.NEQ) && len(y) == 0 && x.isNull() {
+		return boolValue(op == token.EQL)
+	}
 	a, b := x.only(), y.only()
 	if a == nil || b == nil || a.Kind() != b.Kind() || a.Kind() == constant.Unknown {
 		return values{unknown}

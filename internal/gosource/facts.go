@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"fmt"
 
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
@@ -30,6 +31,15 @@ type Program struct {
 	PatchesFinalizers bool
 	Mappers           []Mapper
 	Markers           []Marker
+	Grants            []Grant
+	// ElectsByDefault is whether a flag for leader election is on unless it is turned off.
+	ElectsByDefault bool
+	// ReadsContent has the kinds of which more than the metadata is looked at.
+	ReadsContent map[*Kind]bool
+	// HandedTo has the packages of other modules that are given the manager's client.
+	HandedTo []string
+	// Modules has the path of each module, by its folder.
+	Modules map[string]string
 	// Kinds are those that the source declares or uses.
 	Kinds []*Kind
 	// Gaps are what could not be read or resolved.
@@ -60,6 +70,8 @@ func (p Position) Compare(other Position) int {
 type Gap struct {
 	Position
 	Reason string
+	// Verb is set for a request of unknown kind.
+	Verb string
 }
 
 // Kind is an API kind. Within a Program, kinds compare by pointer.
@@ -69,6 +81,8 @@ type Kind struct {
 	GroupKnown, ScopeKnown bool
 	// GoType is how Go code usually spells it, such as "corev1.Secret".
 	GoType string
+	// Own is whether the tree declares it.
+	Own bool
 }
 
 // ClusterScoped reports whether k is known not to be namespaced.
@@ -79,6 +93,8 @@ type Site struct {
 	Position
 	// Controller is the one whose Reconcile or map function leads here, or nil.
 	Controller *Controller
+	// Main is the folder of the main function that leads here, or that sets up the controller. It may be empty.
+	Main string
 	// Live is whether a main function or a controller leads here.
 	Live bool
 	// Guessed is whether the way here took a type or a method that no value was seen to have.
@@ -91,6 +107,8 @@ type Controller struct {
 	// For is nil if it is not known.
 	For     *Kind
 	Watches []*Watch
+	// Main is the folder of the main function that sets it up. It may be empty.
+	Main string
 	// Open is whether it may have watches that are not in Watches.
 	Open bool
 	// Traced is whether its Reconcile was found. The fields below are set only then.
@@ -102,6 +120,8 @@ type Controller struct {
 	UsesName bool
 	// SeesDeletion is whether Reconcile or a predicate may look at the object's deletionTimestamp.
 	SeesDeletion bool
+	// Requeues is whether Reconcile may ask to run again after a time.
+	Requeues bool
 }
 
 // Method is how a watch is set up, in the words of controller-runtime's builder.
@@ -143,6 +163,8 @@ type Watch struct {
 	Kind    *Kind
 	Handler Handler
 	Updates Updates
+	// Always is whether a main function sets it up with no condition on the way.
+	Always bool
 	// Filtered is whether it has predicates of its own, besides the controller's.
 	Filtered bool
 	// Passes applies the predicates to an event of type "create", "update" or "delete". known is false
@@ -200,6 +222,8 @@ type Reference struct {
 	HasNamespace bool
 	// Guarded is whether a test of the dependent's scope or kind may keep it from being set.
 	Guarded bool
+	// Generated is whether the dependent has a generateName.
+	Generated bool
 }
 
 // Call is a request to the API server.
@@ -213,10 +237,30 @@ type Call struct {
 	Cached bool
 	// MayBypassCache is whether the manager has a client of the source's own making.
 	MayBypassCache bool
-	// OwnClient is whether the client is the manager's. Another may have another identity.
-	OwnClient bool
-	// Typed is whether the client is a generated one, whose identity is not known.
-	Typed bool
+	// Own says whether the client has the operator's own account.
+	Own Answer
+	Via Via
+	// Always is whether an informer or an election is started with no condition on the way.
+	Always bool
+}
+
+// Via is what sends a request.
+type Via uint8
+
+// The senders. Each but the first stands for several verbs.
+const (
+	Client Via = iota
+	Apply
+	Informer
+	Recorder
+	Election
+)
+
+// Grant is what the source puts into a role or a binding of its own making: a rule, or the name of a ClusterRole.
+type Grant struct {
+	Site
+	Rule        rbacv1.PolicyRule
+	ClusterRole string
 }
 
 // Finalizer is a change of an object's finalizers.
@@ -228,6 +272,8 @@ type Finalizer struct {
 	Removes bool
 	// Unsaved is where Reconcile returns without an update of the object after a removal, if it does.
 	Unsaved Position
+	// Early is whether an addition is saved before Reconcile has looked at the deletionTimestamp.
+	Early bool
 }
 
 // Mapper is a place that decides which RESTMapper is used.
@@ -243,4 +289,6 @@ type Marker struct {
 	Position
 	Groups, Resources, Verbs []string
 	Namespaced               bool
+	// Ignored is whether it touches a declaration. controller-gen then takes it for documentation.
+	Ignored bool
 }

@@ -33,6 +33,9 @@ func (in *interpreter) field(v *value, name string) values {
 			v.unset = map[string]*value{}
 		}
 		v.unset[name] = &value{form: member, of: v, name: name, typ: typ}
+		if name == "Items" {
+			v.unset[name].elems = in.itemsOf(v)
+		}
 	}
 	return values{v.unset[name]}
 }
@@ -90,7 +93,7 @@ func (in *interpreter) setField(v *value, name string, vs values, pos token.Pos)
 
 // copyMeta gives v the fields of an ObjectMeta, a TypeMeta or a NamespacedName.
 func (in *interpreter) copyMeta(v, meta *value, pos token.Pos) {
-	for _, name := range []string{"Name", "Namespace", "OwnerReferences", "APIVersion", "Kind"} {
+	for _, name := range []string{"Name", "GenerateName", "Namespace", "OwnerReferences", "APIVersion", "Kind"} {
 		switch isKey := name == "Name" || name == "Namespace"; {
 		case v == meta:
 		case meta.fields[name] != nil:

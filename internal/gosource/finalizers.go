@@ -15,6 +15,9 @@ func (in *interpreter) changeFinalizer(o *value, names values, removes bool, pos
 	if removes && f.Controller != nil && f.Kind == f.Controller.For && !in.failing { // After an error, it undoes an addition that was not saved.
 		in.trace.unsaved = append(in.trace.unsaved, len(in.program.Finalizers))
 	}
+	if !removes && f.Controller != nil && f.Kind == f.Controller.For && !f.Controller.SeesDeletion {
+		in.trace.early = append(in.trace.early, len(in.program.Finalizers))
+	}
 	in.program.Finalizers = append(in.program.Finalizers, f)
 }
 
@@ -44,6 +47,16 @@ func (in *interpreter) saved(k *Kind) {
 			}
 		}
 	}
+}
+
+// sent notes that an object of a kind is surely written.
+func (in *interpreter) sent(k *Kind) {
+	if t := in.trace; t.controller != nil && k == t.controller.For && !t.controller.SeesDeletion {
+		for _, i := range t.early {
+			in.program.Finalizers[i].Early = true
+		}
+	}
+	in.saved(k)
 }
 
 // returned notes the removals that Reconcile leaves unsaved when it returns no error.

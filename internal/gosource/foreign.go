@@ -82,10 +82,12 @@ func (in *interpreter) groupByRoles(k *Kind, pkg string, resources []schema.Grou
 	var groups, named []string
 	for _, r := range resources {
 		label, _, _ := strings.Cut(r.Group, ".")
-		if r.Resource != k.Resource || !strings.Contains(r.Group, ".") || in.kinds[typeKey{r.Group, k.Kind}] != nil || slices.Contains(groups, r.Group) {
+		isNamed := strings.Contains(strings.ReplaceAll(pkg, "-", ""), strings.ReplaceAll(label, "-", ""))
+		covers := r.Resource == k.Resource || r.Resource == "*" && strings.Contains(pkg, "/"+label+"/")
+		if !covers || !strings.Contains(r.Group, ".") || in.kinds[typeKey{r.Group, k.Kind}] != nil || slices.Contains(groups, r.Group) {
 			continue
 		}
-		if groups = append(groups, r.Group); strings.Contains(strings.ReplaceAll(pkg, "-", ""), strings.ReplaceAll(label, "-", "")) {
+		if groups = append(groups, r.Group); isNamed {
 			named = append(named, r.Group)
 		}
 	}

@@ -13,7 +13,9 @@ import (
 var (
 	// passThrough names the functions and the conversions whose result is their argument.
 	passThrough = setOf(`To ToPtr Ptr PtrTo Of Bool BoolPtr String StringPtr UID Clone Values
-		Func TypedFunc MapFunc TypedMapFunc ToRequestsFunc RunnableFunc ObjectKey NamespacedName Object ObjectList`)
+		Func TypedFunc MapFunc TypedMapFunc ToRequestsFunc RunnableFunc ObjectKey NamespacedName Object ObjectList ApplyConfigurationFromUnstructured`)
+	// sameElements names the functions whose result has some of the elements of their first argument.
+	sameElements = setOf("Filter Reject DeleteFunc Compact CompactFunc Collect Sorted SortedFunc ToSlicePtr Uniq UniqBy Reverse Backward Insert")
 	// harmless matches the packages that neither keep an object, nor save it, nor judge it.
 	harmless = regexp.MustCompile(`^[a-z/]+$|^k8s\.io/(apimachinery|klog|utils|api/)|^` + ControllerRuntime + `(/pkg/(client|log|controller/controllerutil))?|log|zap|/errors$`)
 	// logging names the methods of loggers and of event recorders.
@@ -61,13 +63,22 @@ func (in *interpreter) importedValue(pkg, name string) values {
 
 func (in *interpreter) importedFunc(pkg, name string, s site) values {
 	made := &value{form: result, pkg: pkg, name: name, args: s.args, pos: s.at()}
-	if strings.Contains(pkg, "controller-runtime") {
+	if strings.Contains(pkg, "controller-runtime") || strings.Contains(pkg, "multicluster-runtime") {
 		if results := in.controllerRuntime(made, s); results != nil {
 			return results
 		}
 	}
+	if results := in.carryFunc(pkg, name, s); results != nil {
+		return results
+	}
 	in.inCluster = in.inCluster || name == "InClusterConfig"
+	in.noteInformerFunc(made, s)
 	switch {
+	case strings.HasSuffix(pkg, "/resourcelock") && strings.HasPrefix(name, "New") && len(s.arg(0)) == 1 && s.arg(0)[0].name == "LeasesResourceLock":
+		in.elect(s.at(), false)
+	case sameElements[name] && len(s.arg(0)) > 0 && (pkg == "slices" || strings.HasSuffix(pkg, "/lo")):
+		in.escape("slices", s)
+		return s.arg(0)
 	case name == "NewControllerRef" && len(s.args) == 2:
 		return in.newControllerRef(s)
 	case name == "NewImpl" && in.knative(s):
@@ -129,6 +140,9 @@ func (in *interpreter) importedMethod(v *value, name string, s site) values {
 	if v.model != nil && v.model.wiring != nil {
 		return in.wire(v, name, s)
 	}
+	if results := in.carryMethod(v, name, s); results != nil {
+		return results
+	}
 	if results := in.objectMethod(v, name, s); results != nil {
 		return results
 	}
@@ -138,11 +152,11 @@ func (in *interpreter) importedMethod(v *value, name string, s site) values {
 	if results := in.schemaMethod(v, name, s); results != nil {
 		return results
 	}
+	in.noteInformerMethod(v, name, s)
+	in.noteEvent(v, name, s)
 	switch event := strings.ToLower(name); {
 	case in.trace.probing && len(s.args) == 1 && len(s.args[0]) == 1 && isPredicate(v) && slices.Contains(events, event):
 		return in.ask(values{v}, event, s.args[0][0])
-	case strings.HasPrefix(name, "AddEventHandler") && (in.trace.controller == nil || in.trace.controller.Open):
-		in.gap(s.at(), "an informer's event handler is not read as a watch")
 	case name == "Owns" || name == "Watches" || name == "Watch" && slices.ContainsFunc(s.arg(0), isSource):
 		in.gap(s.at(), "it is not known to which controller a watch is added")
 		in.strayWatch = true
@@ -208,9 +222,17 @@ func (in *interpreter) schemaMethod(v *value, name string, s site) values {
 		return nil
 	}
 	with := func(typ string, kind values) values {
-		return values{in.record(typ, map[string]values{"Group": v.fields["Group"], "Version": v.fields["Version"], "APIVersion": v.fields["APIVersion"], "Kind": kind})}
+		group := v.fields["Group"]
+		if v.model.origin().kind != nil { // So that kindIn finds the kind that it came from.
+			group = in.field(v, "Group")
+		}
+		return values{in.record(typ, map[string]values{"Group": group, "Version": v.fields["Version"], "APIVersion": v.fields["APIVersion"], "Kind": kind})}
 	}
 	switch {
+	case name == "WithResource":
+		resource := with("GroupVersionResource", nil)
+		resource[0].store("Resource", s.arg(0))
+		return resource
 	case name == "WithKind":
 		return with("GroupVersionKind", s.arg(0))
 	case name == "GroupVersion":
@@ -230,6 +252,9 @@ func (in *interpreter) escape(pkg string, s site) {
 		for _, v := range arg {
 			if v.model != nil && v.model.reads != nil && (judges || !strings.Contains(pkg, "log") && pkg != "fmt") {
 				v.model.reads[""] = true
+			}
+			if call, isClient := request(v); isClient && call.Own == Yes && judges && pkg != "" && !slices.Contains(in.program.HandedTo, pkg) {
+				in.program.HandedTo = append(in.program.HandedTo, pkg)
 			}
 			if v.model != nil && v.model.wiring != nil && judges {
 				v.model.wiring.open = true

@@ -117,13 +117,16 @@ func (in *interpreter) enter(fn *closure, args []values, at env) values {
 		at = in.bind(at, name, in.initial(&ast.ValueSpec{Names: []*ast.Ident{{NamePos: fn.body.Pos()}}, Type: resultTypes[i]}, 0, at), in.resolve(resultTypes[i], at))
 	}
 	f.results = make([]values, len(resultTypes))
-	guard, nesting := in.guard, in.nesting
+	guard, nesting, conditional := in.guard, in.nesting, in.conditional
 	in.frame, in.nesting = f, 0
 	in.block(fn.body.List, at)
 	in.leaving(f)
-	in.frame, in.guard, in.nesting = f.caller, guard, nesting
+	in.frame, in.guard, in.nesting, in.conditional = f.caller, guard, nesting, conditional
 	for i, e := range resultTypes {
-		f.results[i] = in.conform(f.results[i], in.resolve(e, at))
+		t := in.resolve(e, at)
+		if f.results[i] = in.conform(f.results[i], t); len(f.results[i]) == 0 && in.kindOfType(t) != nil && f.named == nil {
+			f.results[i] = values{null}
+		}
 	}
 	return tupleOf(f.results...)
 }

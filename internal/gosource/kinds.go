@@ -35,6 +35,9 @@ func isPlainData(t *goType) bool {
 	return isBuiltin && !strings.HasSuffix(t.name, "List") && kinds.Builtin().Lookup(schema.GroupKind{Group: group, Kind: t.name}) == nil
 }
 
+// isUnstructured reports whether the manager's client reads objects of a type past its cache.
+func isUnstructured(t *goType) bool { return isUntyped(t) && strings.HasPrefix(t.name, "Unstructured") }
+
 func isUntyped(t *goType) bool {
 	return t != nil && t.decl == nil && (strings.HasPrefix(t.name, "Unstructured") || strings.HasPrefix(t.name, "PartialObjectMetadata"))
 }
@@ -71,6 +74,8 @@ func (in *interpreter) kindOfType(t *goType) *Kind {
 		switch group, isBuiltin := builtinGroup(t.pkg); {
 		case t.decl != nil:
 			t.kind = in.localKind(t)
+		case strings.HasSuffix(t.name, applyConfiguration):
+			t.kind = in.appliedKind(t.pkg, strings.TrimSuffix(t.name, applyConfiguration))
 		case isBuiltin:
 			t.kind = in.builtinKind(schema.GroupKind{Group: group, Kind: t.name}, t)
 		case isAPIPackage(t.pkg) && !strings.HasPrefix(t.pkg, "./") && !partOfKind.MatchString(t.name):
@@ -178,6 +183,7 @@ func (in *interpreter) localKind(t *goType) *Kind {
 		}
 	}
 	k := guessedKind(group, t)
+	k.Own = true
 	k.applyMarkers(t.decl.markers)
 	in.applyCRD(k)
 	if !k.GroupKnown {
@@ -235,13 +241,8 @@ func (in *interpreter) namedKind(gvk schema.GroupVersionKind) *Kind {
 
 // setKind gives an unstructured object the kind that from has, as a GroupVersionKind or a TypeMeta.
 func (in *interpreter) setKind(o, from *value) {
-	name, ok := from.fields["Kind"].text()
-	gv, hasGroup := groupVersionOf(from)
-	if ok && hasGroup && name != "" {
-		if strings.HasSuffix(o.typ.name, "List") {
-			name = strings.TrimSuffix(name, "List")
-		}
-		o.modelled().from.kind = in.namedKind(gv.WithKind(name))
+	if k := in.kindIn(from, o.typ == nil || strings.HasSuffix(o.typ.name, "List")); k != nil {
+		o.modelled().from.kind = k
 	}
 }
 

@@ -97,6 +97,9 @@ func (in *interpreter) readField(v *value, name string) values {
 		c.SeesDeletion = true
 		in.facts++
 	}
+	if !onlyMetadata[name] && in.kindOf(v) != nil && !in.trace.probing {
+		in.program.ReadsContent[in.kindOf(v)] = true
+	}
 	switch m := v.model; {
 	case m == nil:
 	case m.content != nil:
@@ -122,6 +125,16 @@ func (in *interpreter) wroteField(v *value, name string, vs values, pos token.Po
 		}
 	case "NewClient", "ClientBuilder":
 		in.uncached[nil] = in.uncached[nil] || v.typ != nil && strings.Contains(v.typ.pkg, "controller-runtime")
+	case "Object":
+		in.setContent(v, vs)
+	case "RequeueAfter", "Requeue":
+		if c := in.trace.controller; c != nil {
+			c.Requeues = true
+		}
+	case "LeaderElection":
+		if in.conditional && !v.shared {
+			v.store(name, values{unknown})
+		}
 	case "APIVersion", "Kind":
 		if isUntyped(v.typ) {
 			in.setKind(v, v)
@@ -138,4 +151,8 @@ func (in *interpreter) built(v *value) {
 	if isReference(v) {
 		in.attach(unknown, values{v}, v.pos)
 	}
+	if v.typ.is("/resourcelock", "LeaseLock") {
+		in.elect(v.pos, false)
+	}
+	in.noteGrant(v)
 }

@@ -21,7 +21,9 @@ var (
 	actingNames = setOf(`SetControllerReference SetOwnerReference NewControllerRef OwnerReference OwnerReferences SetOwnerReferences
 		AddFinalizer RemoveFinalizer Finalizers SetFinalizers DeletionTimestamp GetDeletionTimestamp CreateOrUpdate CreateOrPatch
 		For Owns Watch Watches WatchesRawSource WatchesMetadata WithEventFilter Complete AddEventHandler AddEventHandlerWithResyncPeriod
-		NewManager InClusterConfig MapperProvider BuilderWithOptions NewCache DisableFor ClientDisableCacheFor UncachedObjects SetGroupVersionKind SetKind`)
+		NewManager InClusterConfig MapperProvider BuilderWithOptions NewCache DisableFor ClientDisableCacheFor UncachedObjects SetGroupVersionKind SetKind
+		WithOwnerReferences PolicyRule RoleRef Informer Lister GetInformer IndexField NewListWatchFromClient NewFilteredListWatchFromClient
+		Eventf AnnotatedEventf LeaseLock LeasesResourceLock GetLogs Evict EvictV1 GetScale UpdateScale CreateToken ApplyStatus`)
 )
 
 func setOf(words string) map[string]bool {
@@ -50,6 +52,10 @@ func (in *interpreter) survey() {
 					f.reach |= builds | wires | acts
 				}
 			case *ast.CallExpr:
+				in.program.ElectsByDefault = in.program.ElectsByDefault || isElectionFlag(n)
+				if baseName(n.Fun) == "Event" && len(n.Args) == 4 {
+					f.reach |= acts
+				}
 				if selector, ok := n.Fun.(*ast.SelectorExpr); ok && verbs[selector.Sel.Name] != "" {
 					if _, chained := selector.X.(*ast.CallExpr); len(n.Args) > 1 || chained && len(n.Args) > 0 { // Early typed clients took no context.
 						f.reach |= acts

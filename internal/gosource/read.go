@@ -49,6 +49,10 @@ type interpreter struct {
 	guesses   int
 	// inCluster is whether the main function that runs was seen to use its Pod's identity.
 	inCluster bool
+	// main is the folder of the main function that runs, or that has set up the controller that runs.
+	main string
+	// conditional is whether the code that runs may be skipped, for another reason than an error.
+	conditional bool
 	// failing is whether the code that runs handles an error.
 	failing bool
 	guard   bool // whether a test of an object's scope was passed on the way here
@@ -75,6 +79,8 @@ type trace struct {
 	// unsaved and lost index Program.Finalizers: removals since the last update, and those that a return left so.
 	unsaved []int
 	lost    map[int]Position
+	// early indexes the additions before which nothing looked at the deletionTimestamp.
+	early []int
 }
 
 // Read interprets the Go files of a project.
@@ -89,17 +95,8 @@ func Read(p *project.Project, hints Hints) *Program {
 	in.run(&trace{}, in.declareKinds)
 	in.runRest(true, func(f *funcDecl) bool { return f.Name.Name == "init" && f.receiver == "" })
 	for _, pkg := range in.packages {
-		if pkg.funcs["main"] == nil {
-			continue
-		}
-		calls, wirings := len(in.program.Calls), len(in.wirings)
-		in.inCluster = false
-		in.runRest(true, func(f *funcDecl) bool { return f == pkg.funcs["main"] })
-		if !in.inCluster && len(in.wirings) == wirings { // It is a tool, which acts as the person who runs it.
-			for _, call := range in.program.Calls[calls:] {
-				delete(in.seenCalls, call)
-			}
-			in.program.Calls = in.program.Calls[:calls]
+		if pkg.funcs["main"] != nil {
+			in.runMain(pkg)
 		}
 	}
 	in.runRest(true, func(f *funcDecl) bool { return f.reach&(wires|called) == wires })
@@ -112,11 +109,22 @@ func Read(p *project.Project, hints Hints) *Program {
 	return in.program
 }
 
+// runMain keeps nothing of what a tool sends, which acts as the person who runs it.
+func (in *interpreter) runMain(pkg *goPackage) {
+	p := in.program
+	calls, gaps, grants, wirings := len(p.Calls), len(p.Gaps), len(p.Grants), len(in.wirings)
+	in.inCluster, in.main = false, pkg.dir
+	in.runRest(true, func(f *funcDecl) bool { return f == pkg.funcs["main"] })
+	if in.main = ""; !in.inCluster && len(in.wirings) == wirings {
+		p.Calls, p.Gaps, p.Grants = p.Calls[:calls], p.Gaps[:gaps], p.Grants[:grants]
+	}
+}
+
 func (in *interpreter) run(t *trace, body func()) *trace {
 	if t.calls == nil {
 		t.calls, t.contexts, t.entered, t.lost = map[callKey]outcome{}, map[*ast.BlockStmt]int{}, map[*ast.BlockStmt]int{}, map[int]Position{}
 	}
-	in.trace, in.steps, in.changes, in.guard = t, 0, nil, false
+	in.trace, in.steps, in.changes, in.guard, in.conditional = t, 0, nil, false, false
 	body()
 	return t
 }
@@ -161,15 +169,17 @@ func (in *interpreter) finishGaps() {
 		resolved[r.Position] = resolved[r.Position] || r.Owner != nil
 	}
 	for _, call := range p.Calls {
-		if call.Live && !resolved[call.Position] {
-			p.Gaps = append(p.Gaps, Gap{call.Position, "the kind of a request is not known"})
+		if call.Live && call.Own != No && !resolved[call.Position] {
+			p.Gaps = append(p.Gaps, Gap{call.Position, "the kind of a request is not known", call.Verb})
 		}
 	}
 	for _, r := range p.References {
-		if !resolved[r.Position] && r.Live {
-			p.Gaps = append(p.Gaps, Gap{r.Position, "the kind of an owner is not known"})
-		} else if r.Dependent == nil && r.Controller != nil {
-			p.Gaps = append(p.Gaps, Gap{r.Position, "the kind of a dependent is not known"})
+		switch isSet := r.Helper != "" || r.Attached; { // Another may be only a pattern to look for.
+		case !r.Live || !isSet:
+		case !resolved[r.Position]:
+			p.Gaps = append(p.Gaps, Gap{Position: r.Position, Reason: "the kind of an owner is not known"})
+		case r.Dependent == nil && r.Controller != nil && !r.Guarded && !r.HasNamespace && r.Owner != nil && !r.Owner.ClusterScoped():
+			p.Gaps = append(p.Gaps, Gap{Position: r.Position, Reason: "the kind of a dependent is not known"})
 		}
 	}
 	p.Calls = slices.DeleteFunc(p.Calls, func(c Call) bool { return c.Kind == nil })
@@ -179,12 +189,12 @@ func (in *interpreter) finishGaps() {
 
 func (in *interpreter) site(pos token.Pos) Site {
 	in.facts++
-	return Site{in.position(pos), in.trace.controller, in.trace.live, in.guesses > 0}
+	return Site{in.position(pos), in.trace.controller, in.main, in.trace.live, in.guesses > 0}
 }
 
 func (in *interpreter) gap(pos token.Pos, reason string) {
 	if in.trace.live {
-		in.program.Gaps = append(in.program.Gaps, Gap{in.position(pos), reason})
+		in.program.Gaps = append(in.program.Gaps, Gap{Position: in.position(pos), Reason: reason})
 	}
 }
 

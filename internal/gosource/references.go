@@ -25,12 +25,13 @@ func (in *interpreter) onto(dependent *value, pos token.Pos) Reference {
 	return Reference{
 		Site: at, Dependent: in.kindOf(dependent), Existing: dependent.model.origin().read,
 		Guarded: in.guard || dependent.model.origin().tested && !hasNamespace, HasNamespace: dependent.fields["Namespace"] != nil,
+		Generated: dependent.fields["GenerateName"] != nil,
 	}
 }
 
 // setReference models controllerutil's SetControllerReference and SetOwnerReference.
 func (in *interpreter) setReference(helper string, s site) {
-	if in.trace.probing {
+	if in.trace.probing || s.arg(1).isNull() {
 		return
 	}
 	controls := map[bool]Answer{true: Yes, false: No}[helper == "SetControllerReference"]

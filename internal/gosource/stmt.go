@@ -208,13 +208,33 @@ func (in *interpreter) doIf(s *ast.IfStmt, at env) exit {
 	failing := in.failing
 	test, isTest := s.Cond.(*ast.BinaryExpr)
 	in.failing = failing || isTest && test.Op == token.NEQ && baseName(test.X) == "err"
+	conditional := in.conditional
+	in.conditional = true
 	in.maybe(func() { then = in.block(s.Body.List, at) })
 	in.failing = failing
 	in.maybe(func() { otherwise = in.exec(s.Else, &at) })
+	in.conditional = conditional || skipsTheRest(s)
 	if then == otherwise { // Otherwise what follows is the other branch.
 		in.guard = guard
 	}
 	return min(then, otherwise)
+}
+
+// skipsTheRest reports whether a branch leaves its function or its loop, other than with an error.
+func skipsTheRest(s *ast.IfStmt) (skips bool) {
+	ast.Inspect(s, func(n ast.Node) bool {
+		switch n := n.(type) {
+		case *ast.FuncLit:
+			return false
+		case *ast.BranchStmt:
+			skips = true
+		case *ast.ReturnStmt:
+			skips = skips || len(n.Results) == 0 || baseName(n.Results[len(n.Results)-1]) == "nil"
+		}
+		_, isExpression := n.(ast.Expr)
+		return !skips && !isExpression
+	})
+	return skips
 }
 
 // doRange runs the body once for each element, so that a test of an element's type is decided.
@@ -244,14 +264,14 @@ func (in *interpreter) doRange(s *ast.RangeStmt, at env) {
 	defer func(outer int) { in.rounds = outer }(in.rounds)
 	in.rounds = max(in.rounds, 1) * len(rounds)
 	for _, element := range rounds {
-		inner, guard := at, in.guard
+		inner, guard, conditional := at, in.guard, in.conditional
 		for i, e := range []ast.Expr{s.Key, s.Value} {
 			if name, ok := e.(*ast.Ident); ok {
 				inner = in.bind(inner, name.Name, []values{{unknown}, element}[i], nil)
 			}
 		}
 		in.maybe(func() { in.block(s.Body.List, inner) })
-		in.guard = guard
+		in.guard, in.conditional = guard, conditional
 	}
 }
 
@@ -331,7 +351,7 @@ func (in *interpreter) clauses(body *ast.BlockStmt, test func(ast.Expr) Answer, 
 		case answers[Yes] && sure:
 			end = run(clause, true)
 		case answers[Yes] || answers[Unknown]:
-			sure = false
+			sure, in.conditional = false, true
 			in.maybe(func() { end = min(end, run(clause, false)) })
 		}
 		if answers[Yes] && end == returns {

@@ -62,6 +62,11 @@ const (
 // unknown is shared, and never changed.
 var unknown = &value{shared: true}
 
+// null is the result of a function that returns an object, and only ever nil. It stands alone: any other value replaces it.
+var null = &value{shared: true}
+
+func (vs values) isNull() bool { return len(vs) == 1 && vs[0] == null }
+
 // closure is a function with the variables that it sees.
 type closure struct {
 	decl     *funcDecl // nil for a literal
@@ -115,20 +120,29 @@ func (v *value) minor() bool {
 	return v.form != composite && !strings.Contains(v.pkg, "controller-runtime")
 }
 
+// isBlank reports whether v is a struct of the tree that the source was not seen to build, and is no object.
+func (v *value) isBlank() bool {
+	return (v.form == member || v.form == opaque) && v.model == nil && v.typ.isStruct() && v.typ.kind == nil
+}
+
 // union never changes its operands.
 func union(a, b values) values {
-	if len(a) == 0 {
-		return b
+	return merge(slices.Clip(a), b)
+}
+
+// merge is union, but may write past the end of a.
+func merge(a, b values) values {
+	if len(a) == 0 || a.isNull() && len(b) > 0 || len(b) >= len(a) && slices.Equal(a, b[:len(a)]) { // The last is so after an append.
+		return slices.Clip(b)
 	}
-	if len(b) >= len(a) && slices.Equal(a, b[:len(a)]) { // As after an append.
-		return b
-	}
-	a = slices.Clip(a)
 	for _, v := range b {
+		if len(a) >= mostConstants && v.isBlank() && slices.ContainsFunc(a, func(old *value) bool { return old.typ == v.typ && old.isBlank() }) {
+			continue // A walk along a linked list gives a new one with each step.
+		}
 		if len(a) >= mostValues || len(a) >= mostConstants && v.minor() {
 			v = unknown
 		}
-		if !slices.Contains(a, v) && (v.form != known || !slices.ContainsFunc(a, v.same)) {
+		if v != null && !slices.Contains(a, v) && (v.form != known || !slices.ContainsFunc(a, v.same)) {
 			a = append(a, v)
 		}
 	}
@@ -137,9 +151,9 @@ func union(a, b values) values {
 
 func (vs values) each(f func(*value) values) (all values) {
 	for _, v := range vs {
-		all = union(all, f(v))
+		all = merge(all, f(v))
 	}
-	return all
+	return slices.Clip(all)
 }
 
 // only returns the one constant that vs is, or nil.
@@ -303,12 +317,19 @@ func (in *interpreter) maybe(run func()) {
 
 // conform applies a declared type to vs: it types what had no type, and drops objects of another kind.
 func (in *interpreter) conform(vs values, t *goType) values {
-	if t == nil || t.basic() {
+	if t == nil || t.basic() || vs.isNull() {
 		return vs
 	}
 	kind := in.kindOfType(t)
 	if len(vs) == 1 && vs[0].typ == t || in.isInert(t) && !slices.ContainsFunc(vs, func(v *value) bool { return v.typ == nil }) {
 		return vs
+	}
+	var typed values // One value stands for all that had no type. A new one for each would make a set grow with every assignment.
+	ofType := func() values {
+		if typed == nil {
+			typed = values{instance(t)}
+		}
+		return typed
 	}
 	conformed := vs.each(func(v *value) values {
 		switch {
@@ -319,10 +340,10 @@ func (in *interpreter) conform(vs values, t *goType) values {
 				v.typ = t
 			}
 		case v.typ == nil && (v.form == opaque || v.form == member && (kind != nil || t.container || t.decl != nil) || v.form == result && (kind != nil || t.container || t.isStruct())):
-			return values{instance(t)}
+			return ofType()
 		case kind != nil && in.kindOfType(v.typ) != kind:
 			if in.kindOfType(v.typ) == nil && v.form != composite {
-				return values{instance(t)}
+				return ofType()
 			}
 			return nil
 		}

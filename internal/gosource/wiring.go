@@ -8,7 +8,8 @@ import (
 
 // wiring is a controller while it is built.
 type wiring struct {
-	pos token.Pos
+	pos  token.Pos
+	main string
 	// bare marks one from controller.New, which has no For.
 	bare        bool
 	open        bool
@@ -26,10 +27,12 @@ type watch struct {
 	owner      *Kind // of an owner handler
 	handlers   values
 	predicates values
+	// unfiltered is whether the predicates of WithEventFilter leave it out.
+	unfiltered bool
 }
 
 func (in *interpreter) newWiring(s site, bare bool) *value {
-	w := &wiring{pos: s.at(), bare: bare}
+	w := &wiring{pos: s.at(), main: in.main, bare: bare}
 	if !in.trace.probing {
 		in.wirings = append(in.wirings, w)
 	}
@@ -50,7 +53,7 @@ func (in *interpreter) wire(v *value, name string, s site) values {
 		in.addWatch(w, watch{Watch: Watch{Method: Owns, Handler: handler}}, s.arg(0), s.from(1), s)
 	case "Watches", "WatchesMetadata", "WatchesRawSource", "Watch":
 		for _, source := range orUnknown(s.arg(0)) {
-			in.addSource(w, source, s)
+			in.addSource(w, source, name == "WatchesRawSource", s)
 		}
 	case "WithEventFilter":
 		w.filters = union(w.filters, s.arg(0))
@@ -62,7 +65,7 @@ func (in *interpreter) wire(v *value, name string, s site) values {
 }
 
 // addSource adds a watch of an object, or of a source in any of the forms that the library has had.
-func (in *interpreter) addSource(w *wiring, source *value, s site) {
+func (in *interpreter) addSource(w *wiring, source *value, isRaw bool, s site) {
 	objects, handlers, options := values{source}, s.arg(1), s.from(2)
 	switch inner := (site{args: source.args}); {
 	case source.typ.is("/source", "Kind"):
@@ -75,7 +78,8 @@ func (in *interpreter) addSource(w *wiring, source *value, s site) {
 	case source.typ.is("/source", "Channel") || strings.HasSuffix(source.name, "Channel"):
 		return
 	}
-	added := watch{Watch: Watch{Method: Watches}, handlers: handlers}
+	// From v0.18, a raw source is the only argument, and has its own predicates.
+	added := watch{Watch: Watch{Method: Watches}, handlers: handlers, unfiltered: isRaw && len(s.args) == 1}
 	if len(handlers) == 1 {
 		in.classify(&added, handlers[0])
 	}
@@ -102,6 +106,7 @@ func (in *interpreter) classify(w *watch, handler *value) {
 
 func (in *interpreter) addWatch(w *wiring, added watch, objects, options values, s site) {
 	added.Position, w.guessed = in.position(s.at()), w.guessed || in.guesses > 0
+	added.Always = in.main != "" && !in.conditional && in.guesses == 0 && len(objects) == 1
 	for _, option := range options {
 		switch {
 		case option.form == result && option.name == "WithPredicates":
@@ -176,7 +181,7 @@ func (in *interpreter) traceControllers() {
 		w := in.wirings[0]
 		in.wirings = in.wirings[1:]
 		for _, primary := range w.primaries() {
-			c := &Controller{Position: in.position(w.pos), For: primary, Open: w.open || in.strayWatch || primary == nil, SeesDeletion: w.knative}
+			c := &Controller{Position: in.position(w.pos), Main: w.main, For: primary, Open: w.open || in.strayWatch || primary == nil, SeesDeletion: w.knative}
 			known := slices.IndexFunc(in.program.Controllers, func(old *Controller) bool {
 				return old.Position == c.Position && (old.For == primary && len(old.Watches) >= len(w.watches) || len(w.watches) == 0)
 			})
@@ -189,6 +194,8 @@ func (in *interpreter) traceControllers() {
 }
 
 func (in *interpreter) traceController(c *Controller, w *wiring) {
+	in.main = w.main
+	defer func() { in.main = "" }()
 	reconcile := in.run(&trace{controller: c, live: true}, func() {
 		for _, r := range w.reconcilers {
 			in.reconcile(c, r, 0)
@@ -219,7 +226,11 @@ func (in *interpreter) traceController(c *Controller, w *wiring) {
 			done.Method = Owns
 		}
 		c.Watches = append(c.Watches, &done)
-		in.judgePredicates(c, &done, added, union(w.filters, added.predicates))
+		predicates := union(w.filters, added.predicates)
+		if added.unfiltered {
+			predicates = added.predicates
+		}
+		in.judgePredicates(c, &done, added, predicates)
 		if done.Handler == FromMapFunction || done.Handler == OtherHandler {
 			mapping := in.traceHandlers(c, &done, added)
 			done.SkipsFilter = done.Handler == FromMapFunction && !done.Filtered && c.Traced && in.skips(selects, c.For, mapping, reconcile)

@@ -1,6 +1,7 @@
 package project
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -12,16 +13,22 @@ import (
 	"strings"
 
 	"golang.org/x/mod/semver"
-	rbacv1 "k8s.io/api/rbac/v1"
 
+	"github.com/kubectl-owners/kubectl-owners/internal/access"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 )
 
-// Install is one way to install something: a chart, an OLM bundle, a file that has a workload and its
-// roles, or the rest of a top-level folder. Its roles are taken together.
+// Install is one way to install something: a chart, an OLM bundle, a kustomization, a file that has a workload
+// and its roles, or the rest of a top-level folder. Its roles are taken together.
 type Install struct {
-	Name  string
+	Name string
+	// Module is the folder of the Go module that it is in, or "".
+	Module string
+	// Roles has the largest first.
 	Roles []*Role
+	// Images are the names of those that it is seen to run. Elects is whether it turns on leader election.
+	Images []string
+	Elects bool
 	// Unread says why it may grant more than Roles.
 	Unread []Problem
 }
@@ -29,15 +36,25 @@ type Install struct {
 // Manifests is what the manifests of a project hold.
 type Manifests struct {
 	Installs []*Install
-	CRDs     []kinds.Type
+	// CRDs are all that any file has. Shipped leaves out those of past releases, samples and tests.
+	CRDs    []kinds.Type
+	Shipped []CRD
 	// Unread holds the files that could not be read at all.
 	Unread []Problem
+}
+
+func (all *Manifests) addCRDs(m *manifest, isShipped bool) {
+	for _, crd := range m.crds {
+		if all.CRDs = append(all.CRDs, crd.Type); isShipped {
+			all.Shipped = append(all.Shipped, crd)
+		}
+	}
 }
 
 // Manifests reads those of the project.
 func (p *Project) Manifests() *Manifests {
 	all := &Manifests{}
-	var files []*manifest
+	var files, bundles []*manifest
 	for _, name := range p.Files {
 		if !isManifest(name) {
 			continue
@@ -48,20 +65,18 @@ func (p *Project) Manifests() *Manifests {
 			continue
 		}
 		m := parseManifest(name, data)
-		files, all.CRDs = append(files, m), append(all.CRDs, m.crds...)
+		if files = append(files, m); m.bundle != "" && len(m.roles) > 0 {
+			bundles = append(bundles, m)
+		}
 	}
 	var names []string
 	groups := map[string][]*manifest{}
 	for _, m := range files {
-		if len(m.roles)+len(m.bound)+len(m.broken)+len(m.includes) == 0 {
-			continue
+		name := p.installOf(m, bundles)
+		if all.addCRDs(m, name != ""); name != "" && groups[name] == nil {
+			names = append(names, name)
 		}
-		if name := p.installOf(m, files); name != "" {
-			if groups[name] == nil {
-				names = append(names, name)
-			}
-			groups[name] = append(groups[name], m)
-		}
+		groups[name] = append(groups[name], m)
 	}
 	var shared []*manifest
 	for _, m := range files {
@@ -70,12 +85,17 @@ func (p *Project) Manifests() *Manifests {
 			delete(groups, path.Dir(m.name))
 		}
 	}
+	builder := newKustomizer(p, files)
 	for _, name := range names {
-		if groups[name] != nil && p.isChart(name) {
+		if groups[name] == nil {
+			continue
+		} else if p.isChart(name) {
 			groups[name] = append(groups[name], shared...)
 		}
-		if install := newInstall(name, groups[name]); len(install.Roles)+len(install.Unread) > 0 {
-			all.Installs = append(all.Installs, install)
+		for _, install := range builder.installs(newInstall(name, groups[name]), groups[name]) {
+			if install.Module = p.ModuleOf(groups[name][0].name); len(install.Roles)+len(install.Unread) > 0 {
+				all.Installs = append(all.Installs, install)
+			}
 		}
 	}
 	return all
@@ -92,10 +112,10 @@ func Rendered(files iter.Seq2[string, io.Reader]) (*Manifests, error) {
 			return nil, fmt.Errorf("cannot read %s: %w", name, err)
 		}
 		m := parseManifest(name, data)
-		parsed, all.CRDs = append(parsed, m), append(all.CRDs, m.crds...)
-		if len(m.roles) > 0 {
+		if parsed = append(parsed, m); len(m.roles) > 0 {
 			names = append(names, name)
 		}
+		all.addCRDs(m, true)
 	}
 	if install := newInstall(strings.Join(names, ", "), parsed); len(install.Roles)+len(install.Unread) > 0 {
 		all.Installs = []*Install{install}
@@ -111,69 +131,83 @@ var (
 )
 
 // installOf names the install of a file. It returns "" for a file that is not meant for today's code.
-func (p *Project) installOf(m *manifest, all []*manifest) string {
-	if m.bundle != "" {
-		name, version, _ := strings.Cut(m.bundle, ".")
-		if slices.ContainsFunc(all, func(other *manifest) bool {
-			otherName, otherVersion, _ := strings.Cut(other.bundle, ".")
-			return otherName == name && len(other.roles) > 0 && semver.Compare(otherVersion, version) > 0
-		}) {
-			return ""
-		}
-	}
-	if pastRelease.MatchString(m.name) || notShipped.MatchString(m.name) {
+func (p *Project) installOf(m *manifest, bundles []*manifest) string {
+	name, version, _ := strings.Cut(m.bundle, ".")
+	isReplaced := m.bundle != "" && slices.ContainsFunc(bundles, func(other *manifest) bool {
+		otherName, otherVersion, _ := strings.Cut(other.bundle, ".")
+		return otherName == name && semver.Compare(otherVersion, version) > 0
+	})
+	module := cmp.Or(p.ModuleOf(m.name), ".")
+	inModule := strings.TrimPrefix(m.name, module+"/")
+	switch chart := p.above(m.name, "Chart.yaml"); {
+	case isReplaced || pastRelease.MatchString(m.name) || notShipped.MatchString(m.name) || notShipped.MatchString(inModule):
 		return ""
-	}
-	for dir := path.Dir(m.name); dir != "."; dir = path.Dir(dir) {
-		if p.isChart(dir) {
-			return dir
-		}
-	}
-	if slices.ContainsFunc(all, func(other *manifest) bool {
-		return other.bundle != "" && len(other.roles) > 0 && path.Dir(other.name) == path.Dir(m.name)
-	}) {
+	case chart != "" && chart != ".":
+		return chart
+	case slices.ContainsFunc(bundles, func(other *manifest) bool { return path.Dir(other.name) == path.Dir(m.name) }):
 		return path.Dir(m.name)
-	}
-	if m.runs && len(m.roles) > 0 && len(m.bound) > 0 {
+	case m.runs && len(m.roles) > 0 && len(m.bound) > 0:
 		return m.name
 	}
-	top, _, _ := strings.Cut(path.Dir(m.name), "/")
-	return top
+	top, _, _ := strings.Cut(path.Dir(inModule), "/")
+	return path.Join(module, top)
 }
 
-func (p *Project) isChart(dir string) bool {
-	_, found := slices.BinarySearch(p.Files, path.Join(dir, "Chart.yaml"))
-	return found
-}
+func (p *Project) isChart(dir string) bool { return p.has(path.Join(dir, "Chart.yaml")) }
 
 func newInstall(name string, files []*manifest) *Install {
 	install := &Install{Name: name}
-	var bound []string
 	var includes []Problem
-	hasFragments := false
 	for _, m := range files {
-		bound, includes, install.Unread = append(bound, m.bound...), append(includes, m.includes...), append(install.Unread, m.broken...)
-	}
-	for _, m := range files {
-		for _, role := range m.roles {
-			if !role.forUsers || slices.Contains(bound, role.Name) {
-				install.Roles, hasFragments = append(install.Roles, role), hasFragments || role.Name == ""
+		includes, install.Unread = append(includes, m.includes...), append(install.Unread, m.broken...)
+		install.Images, install.Elects = append(install.Images, m.images...), install.Elects || m.elects
+		for _, bound := range m.bound {
+			if rules := access.BuiltinRules(bound); rules != nil {
+				install.Roles = append(install.Roles, &Role{File: m.name, Name: bound, Rules: rules, Builtin: true})
 			}
-		}
-		for _, builtin := range m.bound {
-			switch builtin {
-			case "cluster-admin":
-				every := []string{rbacv1.ResourceAll}
-				install.Roles = append(install.Roles, &Role{File: m.name, Name: builtin, Rules: []rbacv1.PolicyRule{{APIGroups: every, Resources: every, Verbs: every}}})
-			case "admin", "edit", "view":
-				install.Unread = append(install.Unread, Problem{File: m.name, Reason: "it binds the cluster's own role " + builtin})
+			if bound == "admin" || bound == "edit" || bound == "view" { // Other roles add to these.
+				install.Unread = append(install.Unread, Problem{File: m.name, Reason: "it binds the cluster's own role " + bound})
 			}
 		}
 	}
+	install.Roles = append(rolesInForce(files), install.Roles...)
 	// The rules that a template includes are the chart's own, if it has any outside its roles.
-	if !hasFragments {
+	if !slices.ContainsFunc(install.Roles, func(role *Role) bool { return role.Name == "" }) {
 		install.Unread = append(install.Unread, includes...)
 	}
-	slices.SortStableFunc(install.Roles, func(a, b *Role) int { return cmp.Compare(len(b.Rules), len(a.Rules)) })
+	size := func(role *Role) int {
+		if role.Builtin {
+			return 0
+		}
+		return len(role.Rules)
+	}
+	slices.SortStableFunc(install.Roles, func(a, b *Role) int { return size(b) - size(a) })
 	return install
+}
+
+// rolesInForce leaves out the roles that no binding names. If the files bind none, only those for people are left out.
+func rolesInForce(files []*manifest) []*Role {
+	var roles []*Role
+	var bound []string
+	var bindings [][]byte
+	aggregates := false
+	for _, m := range files {
+		roles, bound, aggregates = append(roles, m.roles...), append(bound, m.bound...), aggregates || m.aggregates
+		bindings = append(bindings, slices.DeleteFunc(slices.Clone(m.rbac), func(doc []byte) bool { return !bytes.Contains(doc, []byte("roleRef")) })...)
+	}
+	isNamed := func(name string) bool {
+		return slices.ContainsFunc(roles, func(role *Role) bool { return role.Name == name })
+	}
+	isUnsure := aggregates || !slices.ContainsFunc(bound, isNamed) ||
+		slices.ContainsFunc(bound, func(name string) bool { return strings.Contains(name, Templated) && !isNamed(name) })
+	return slices.DeleteFunc(slices.Clone(roles), func(role *Role) bool {
+		switch {
+		case role.inBundle || slices.Contains(bound, role.Name):
+			return false
+		case role.forUsers:
+			return true
+		}
+		// A template may give a binding several names, or keep it from parsing.
+		return !isUnsure && !slices.ContainsFunc(bindings, func(doc []byte) bool { return bytes.Contains(doc, []byte(role.Name)) })
+	})
 }

@@ -23,9 +23,20 @@ type Role struct {
 	Name string
 	// Namespaced marks a Role, which grants nothing on a cluster-scoped kind.
 	Namespaced bool
-	Rules      []rbacv1.PolicyRule
+	// Builtin marks one of Kubernetes' own. File is then that of its binding.
+	Builtin bool
+	Rules   []rbacv1.PolicyRule
 	// forUsers marks a role that looks meant for people. It counts only if it is bound.
 	forUsers bool
+	// inBundle marks one of a ClusterServiceVersion, which OLM binds.
+	inBundle bool
+}
+
+// CRD is a CustomResourceDefinition in a manifest.
+type CRD struct {
+	kinds.Type
+	File string
+	Line int
 }
 
 // manifest is what one file holds.
@@ -34,7 +45,13 @@ type manifest struct {
 	roles []*Role
 	// bound names the roles that it binds.
 	bound []string
-	crds  []kinds.Type
+	// rbac has its documents that are roles or bindings.
+	rbac [][]byte
+	crds []CRD
+	// images are the names of those that it runs, with no registry or tag.
+	images []string
+	// elects is whether it turns on leader election. aggregates is whether a role takes the rules of others.
+	elects, aggregates bool
 	// library is whether it is the Chart.yaml of a chart that only other charts use.
 	library bool
 	// runs is whether it has a workload.
@@ -48,19 +65,21 @@ type manifest struct {
 }
 
 var (
-	ofInterest   = regexp.MustCompile(`verbs"?:|roleRef"?:`)
-	jsonManifest = regexp.MustCompile(`"apiVersion":\s*"(rbac\.authorization|apiextensions)\.k8s\.io/`)
-	isLibrary    = regexp.MustCompile(`(?m)^type: *["']?library`)
-	isCRD        = regexp.MustCompile(`(?m)^kind: *["']?CustomResourceDefinition`)
-	isWorkload   = regexp.MustCompile(`(?m)^kind: *["']?(Deployment|StatefulSet|DaemonSet)\b`)
-	userFacing   = regexp.MustCompile(`(?i)(^|[-_:.])(editor|viewer|admin|edit|view|user|reader)s?([-_]?(cluster)?role)?$`)
-	rulesFollow  = regexp.MustCompile(`(?s)(^|\n) *rules:.*` + included)
+	ofInterest       = regexp.MustCompile(`verbs"?:|roleRef"?:`)
+	jsonManifest     = regexp.MustCompile(`"apiVersion":\s*"(rbac\.authorization|apiextensions)\.k8s\.io/`)
+	isLibrary        = regexp.MustCompile(`(?m)^type: *["']?library`)
+	isCRD            = regexp.MustCompile(`(?m)^kind: *["']?CustomResourceDefinition`)
+	isWorkload       = regexp.MustCompile(`(?m)^kind: *["']?(Deployment|StatefulSet|DaemonSet)\b`)
+	userFacing       = regexp.MustCompile(`(?i)(^|[-_:.])(editor|viewer|admin|edit|view|user|reader)s?([-_]?(cluster)?role)?$`)
+	imageLine        = regexp.MustCompile(`(?m)^[\s{-]*(?:image|repository|newName): *["']?([\w./:-]+)`)
+	electionArgument = regexp.MustCompile(`(?m)[\s"'\[]--?(enable-)?leader-?elect(ion)?(["',\]\s]|$|=(true|` + Templated + `))`)
+	rulesFollow      = regexp.MustCompile(`(?s)(^|\n) *rules:.*` + included)
 )
 
 func parseManifest(name string, data []byte) *manifest {
 	m, line := &manifest{name: name}, 0
 	m.library = path.Base(name) == "Chart.yaml" && isLibrary.Match(data)
-	if !bytes.Contains(data, []byte("kind")) && !bytes.Contains(data, []byte("verbs")) {
+	if !bytes.Contains(data, []byte("kind")) && !bytes.Contains(data, []byte("verbs")) && !bytes.Contains(data, []byte("image")) {
 		return m
 	}
 	if path.Ext(name) == ".json" { // It has no templates. Most such files are something else, such as a schema.
@@ -77,12 +96,31 @@ func parseManifest(name string, data []byte) *manifest {
 		m.runs = m.runs || isWorkload.Match(head)
 		if isCRD.Match(head) {
 			m.parse(withoutTemplates(withoutDepth(doc)), line, false)
-		} else if ofInterest.Match(doc) {
-			m.parse(doc, line, true)
+		} else {
+			m.readOther(doc, line)
 		}
 		line += bytes.Count(doc, []byte("\n"))
 	}
 	return m
+}
+
+// readOther takes a document that is no CustomResourceDefinition.
+func (m *manifest) readOther(doc []byte, line int) {
+	if ofInterest.Match(doc) {
+		m.rbac = append(m.rbac, doc)
+		m.parse(doc, line, true)
+	}
+	m.aggregates = m.aggregates || bytes.Contains(doc, []byte("aggregationRule"))
+	m.elects = m.elects || bytes.Contains(doc, []byte("elect")) && bytes.Contains(doc, []byte("-leader")) && electionArgument.Match(doc)
+	for text := range bytes.Lines(doc) {
+		if !bytes.Contains(text, []byte("image:")) && !bytes.Contains(text, []byte("repository:")) && !bytes.Contains(text, []byte("newName:")) {
+			continue
+		}
+		if found := imageLine.FindSubmatch(text); found != nil && !bytes.Contains(found[1], []byte(Templated)) {
+			image, _, _ := strings.Cut(path.Base(string(found[1])), ":")
+			m.images = append(m.images, image)
+		}
+	}
 }
 
 func splitDocuments(data []byte) (docs [][]byte) {
@@ -161,15 +199,19 @@ func (m *manifest) walk(n *yaml.Node, role *Role, offset int) {
 	name := child(n, "metadata", "name").Value
 	switch kind := child(n, "kind").Value; {
 	case kind == kinds.CRD.Kind:
-		m.addCRD(child(n, "spec"))
+		m.addCRD(child(n, "spec"), offset+n.Line)
 		return
 	case strings.HasSuffix(kind, "Binding") || child(n, "roleRef").Kind != 0:
 		m.bound = append(m.bound, child(n, "roleRef", "name").Value)
 		return
 	case kind == "ClusterServiceVersion":
 		m.bundle = name
-		m.walk(child(n, "spec", "install", "spec", "clusterPermissions"), &Role{Name: name}, offset)
-		m.walk(child(n, "spec", "install", "spec", "permissions"), &Role{Name: name, Namespaced: true}, offset)
+		m.walk(child(n, "spec", "install", "spec", "clusterPermissions"), &Role{Name: name, inBundle: true}, offset)
+		// For an operator that watches all namespaces, OLM makes ClusterRoles of these too.
+		mayBeNamespaced := slices.ContainsFunc(child(n, "spec", "installModes").Content, func(mode *yaml.Node) bool {
+			return child(mode, "supported").Value == "true" && child(mode, "type").Value != "AllNamespaces"
+		})
+		m.walk(child(n, "spec", "install", "spec", "permissions"), &Role{Name: name, Namespaced: mayBeNamespaced, inBundle: true}, offset)
 		return
 	case kind == "Role" || kind == "ClusterRole" || strings.Contains(kind, Templated) && child(n, "rules").Kind != 0:
 		role = &Role{Name: name, Namespaced: kind == "Role", forUsers: userFacing.MatchString(name) ||
@@ -195,12 +237,15 @@ func (m *manifest) walk(n *yaml.Node, role *Role, offset int) {
 	}
 }
 
-func (m *manifest) addCRD(spec *yaml.Node) {
+func (m *manifest) addCRD(spec *yaml.Node, line int) {
 	t := kinds.Type{
 		GroupKind: schema.GroupKind{Group: child(spec, "group").Value, Kind: child(spec, "names", "kind").Value},
 		Resource:  child(spec, "names", "plural").Value, Namespaced: child(spec, "scope").Value != "Cluster",
 	}
+	if slices.ContainsFunc(append(child(spec, "versions").Content, spec), func(n *yaml.Node) bool { return child(n, "subresources", "status").Kind != 0 }) {
+		t.Subresources = []string{"status"}
+	}
 	if t.Kind != "" && t.Resource != "" && !strings.Contains(t.Group+child(spec, "scope").Value, Templated) {
-		m.crds = append(m.crds, t)
+		m.crds = append(m.crds, CRD{t, m.name, line})
 	}
 }

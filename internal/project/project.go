@@ -59,10 +59,31 @@ func Open(fsys fs.FS, wanted string) (*Project, error) {
 	return p, cause(err)
 }
 
+func (p *Project) has(name string) bool {
+	_, found := slices.BinarySearch(p.Files, name)
+	return found
+}
+
+// above returns the nearest folder above a file that has another file, such as go.mod. It returns "" if there is none.
+func (p *Project) above(name, wanted string) string {
+	for dir := path.Dir(name); ; dir = path.Dir(dir) {
+		if p.has(path.Join(dir, wanted)) {
+			return dir
+		} else if dir == "." {
+			return ""
+		}
+	}
+}
+
+// ModuleOf returns the folder of the Go module that a file is in, or "".
+func (p *Project) ModuleOf(name string) string { return p.above(name, "go.mod") }
+
 // isForeign reports whether a folder holds code that the operator does not run, or that is not its own.
 func isForeign(dir string) bool {
 	base := path.Base(dir)
-	return base[0] == '.' || base[0] == '_' || (base == "test" || base == "tests") && slices.Contains([]string{".", "pkg", "internal"}, path.Base(path.Dir(dir))) ||
+	// An API group or a controller can be named "test".
+	isTest := (base == "test" || base == "tests") && !slices.Contains([]string{"api", "apis", "controller", "controllers"}, path.Base(path.Dir(dir)))
+	return base[0] == '.' || base[0] == '_' || isTest ||
 		slices.Contains([]string{"vendor", "testdata", "node_modules", "third_party", "e2e", "e2e-tests", "envtest", "testutil", "testutils", "mocks"}, base)
 }
 

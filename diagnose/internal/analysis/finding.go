@@ -33,6 +33,10 @@ type Finding struct {
 
 	// Cause is equal on the findings of a rule that one change would fix. It defaults to Message.
 	Cause string
+	// AcrossRules is whether findings of other rules can have the same cause.
+	AcrossRules bool
+	// Role is the manifest of the role that lacks a permission, for a finding in a source.
+	Role Location
 	// Key, if set, is equal on the findings of a rule that are one fault, reached in several ways.
 	Key string
 	// Identity tells apart the findings of a rule and an object. It must not change between runs.
@@ -41,6 +45,12 @@ type Finding struct {
 	StableName string
 	// Edges are the references that a sweep draws for the finding.
 	Edges []*graph.Edge
+}
+
+// Location is a line of a file.
+type Location struct {
+	File string
+	Line int
 }
 
 // AtMost returns f with a severity that is no higher than limit.

@@ -21,6 +21,8 @@ type Remedy struct {
 	Action *action.Action
 	// Code is Go to add to the controller.
 	Code string
+	// At is where Code belongs, if that is known.
+	At Location
 }
 
 // Advice returns a safe remedy that a person carries out.

@@ -169,8 +169,14 @@ func (c *check) watchesOf(owner, kind *gosource.Kind) (found []*gosource.Watch, 
 }
 
 func (c *check) unwatched(r gosource.Reference) {
-	byHand := slices.ContainsFunc(c.Calls, func(call gosource.Call) bool { return call.Verb == "watch" && call.Kind == r.Dependent })
-	if watches, open := c.watchesOf(r.Owner, r.Dependent); len(watches) > 0 || open || byHand || c.silenced(analysis.WatchMissing, r.Controller.Position) {
+	byHand := slices.ContainsFunc(c.Calls, func(call gosource.Call) bool {
+		return call.Verb == "watch" && call.Via == gosource.Client && call.Kind == r.Dependent
+	})
+	// A Reconcile that never reads the kind cannot miss an object with a generated name, and has no use for its events.
+	isForgotten := r.Generated && !slices.ContainsFunc(c.Calls, func(call gosource.Call) bool {
+		return call.Controller == r.Controller && call.Kind == r.Dependent && ruleFor(call.Verb) == analysis.WatchForbidden
+	})
+	if watches, open := c.watchesOf(r.Owner, r.Dependent); len(watches) > 0 || open || byHand || isForgotten || c.silenced(analysis.WatchMissing, r.Controller.Position) {
 		return
 	}
 	c.report(r.Site, r.Dependent, analysis.Finding{

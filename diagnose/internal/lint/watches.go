@@ -51,6 +51,9 @@ func (c *check) updates(controller *gosource.Controller, w *gosource.Watch) {
 		f.Remedies = change("For(&"+controller.For.GoType+"{}, builder.WithPredicates(p)).", "WithEventFilter applies to every watch. Remove it, and give its predicate to For alone:")
 	}
 	if w.Updates == gosource.ContentDropped {
+		if w.Method == gosource.Watches && !c.ReadsContent[w.Kind] {
+			return
+		}
 		f.Severity, f.Controller = analysis.Warning, analysis.Does("hears of changes to the metadata, and of no other")
 	}
 	// A Namespace or a ServiceAccount has little to edit, so its creation and deletion may be all that is wanted.
@@ -60,6 +63,30 @@ func (c *check) updates(controller *gosource.Controller, w *gosource.Watch) {
 		}
 	}
 	c.report(sure(w.Position), w.Kind, f)
+}
+
+// inputs reports a kind of the operator's own that Reconcile reads, and of whose changes it never hears.
+func (c *check) inputs(controller *gosource.Controller) {
+	if controller.For == nil || controller.Requeues || c.silenced(analysis.WatchMissing, controller.Position) {
+		return
+	}
+	seen := map[*gosource.Kind]bool{controller.For: true}
+	for _, call := range c.Calls { // What it writes is no input.
+		seen[call.Kind] = seen[call.Kind] || call.Controller == controller && ruleFor(call.Verb) == analysis.WriteForbidden
+	}
+	for _, call := range c.Calls {
+		if call.Controller != controller || call.Verb != "get" || !call.Kind.Own || call.Guessed || seen[call.Kind] || !c.ReadsContent[call.Kind] {
+			continue
+		}
+		seen[call.Kind] = true
+		if watches, open := c.watchesOf(controller.For, call.Kind); len(watches) == 0 && !open {
+			c.report(call.Site, call.Kind, analysis.Finding{
+				Rule: analysis.WatchMissing, Severity: analysis.Warning, Summary: a(controller.For) + " is not reconciled when an input changes",
+				Message:  fmt.Sprintf("its controller, at %s, reads objects of a kind that it does not watch, and never requeues", c.where(controller.Position)),
+				Remedies: change("Watches(&"+call.Kind.GoType+"{},\n\thandler.EnqueueRequestsFromMapFunc(r.usersOf)).", "Add a watch, with a function that returns each %s that uses the object:", controller.For.Kind),
+			})
+		}
+	}
 }
 
 func (c *check) request(controller *gosource.Controller, w *gosource.Watch, r gosource.Request) {
@@ -141,6 +168,13 @@ func (c *check) finalizers() {
 			finding.Severity = analysis.Warning
 			finding.Message = fmt.Sprintf("the finalizer is removed only in memory. Reconcile can return at %s with no update of the %s.", c.where(f.Unsaved), kind)
 			finding.Remedies = change("err := r.Update(ctx, obj)", "Save the object right after the removal:")
+		case f.Early && f.Controller.SeesDeletion && c.removed(f):
+			finding = analysis.Finding{
+				Rule: analysis.DeletionIgnored, Severity: analysis.Warning, Summary: "Reconcile fails for " + a(f.Kind) + " that another finalizer holds", Identity: "finalizer",
+				Message:   "it adds its finalizer before it looks at the deletionTimestamp, and so also after it has removed it",
+				Admission: analysis.Does("refuses a new finalizer on an object that is being deleted"),
+				Remedies:  change("if obj.GetDeletionTimestamp().IsZero() {\n\tcontrollerutil.AddFinalizer(obj, finalizer)\n}", "Add it only to an object that is not being deleted:"),
+			}
 		case !f.Removes && !c.removed(f):
 			finding.Message = strings.Replace(fmt.Sprintf("the finalizer %q is added, and nothing in the source removes it", f.Name), ` ""`, "", 1)
 			finding.Remedies = change("controllerutil.RemoveFinalizer(obj, finalizer)\nerr := r.Update(ctx, obj)", "When deletionTimestamp is set, clean up, and then remove it:")

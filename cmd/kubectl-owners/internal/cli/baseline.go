@@ -20,8 +20,7 @@ import (
 
 const maxBaseline = 512 << 20
 
-// readBaseline returns the findings of a saved report.
-func readBaseline(path string) ([]diagnose.Finding, error) {
+func readBaseline(path string) (*diagnose.Report, error) {
 	in, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("--baseline: %w", err)
@@ -33,7 +32,7 @@ func readBaseline(path string) ([]diagnose.Finding, error) {
 	if err != nil || saved.Version != "v1" || saved.Findings == nil {
 		return nil, fmt.Errorf("--baseline: %s is not a whole report of format v1. Save one with -o json", path)
 	}
-	return saved.Findings, nil
+	return &saved, nil
 }
 
 // subject is what a finding is about. A report of v0.1.0 has no IDs, so its findings are matched by this.
@@ -42,9 +41,13 @@ func subject(f diagnose.Finding) string {
 }
 
 // wording is all that a finding says. It matches one whose file was renamed.
-func wording(f diagnose.Finding) string { return subject(f) + " " + f.Summary + " " + f.Message }
+func wording(f diagnose.Finding) string {
+	return subject(f) + " " + f.Summary + " " + place.ReplaceAllString(f.Message, "")
+}
 
 var (
+	// place is a file of a source, with or without a line.
+	place     = regexp.MustCompile(`(\S+\.(?:go|ya?ml|json|tpl))(:\d+)?`)
 	quotation = regexp.MustCompile(`“.*?”`)
 	// varying is a word of an error that differs from one try to the next: an address, a time or a generated name.
 	varying = regexp.MustCompile(`\S*\d\S*|-[a-z]{5}\b`)
@@ -59,8 +62,41 @@ func isSameFault(a, b diagnose.Finding) bool {
 	return was == "" || is == "" || varying.ReplaceAllString(was, "") == varying.ReplaceAllString(is, "")
 }
 
-// applyBaseline takes the known findings out of a report. One that has become more severe, or has another error, is not known.
-func applyBaseline(r *diagnose.Report, saved []diagnose.Finding) {
+// omitUnchecked takes out what was unchecked then too, and returns how much that is. A line may have moved, and a
+// file that no longer exists may have been renamed.
+func omitUnchecked(r *diagnose.Report, saved []diagnose.Unchecked) int {
+	key := func(u diagnose.Unchecked, file string) string {
+		return place.ReplaceAllString(u.What, file) + " " + place.ReplaceAllString(u.Reason, "")
+	}
+	left := map[string]int{}
+	for _, u := range saved {
+		file := "$1"
+		if found := place.FindStringSubmatch(u.What); found != nil && !exists(found[1]) {
+			file = "*"
+		}
+		left[key(u, file)]++
+	}
+	before := len(r.Unchecked)
+	r.Unchecked = slices.DeleteFunc(r.Unchecked, func(u diagnose.Unchecked) bool {
+		for _, file := range []string{"$1", "*"} {
+			if left[key(u, file)] > 0 {
+				left[key(u, file)]--
+				return true
+			}
+		}
+		return false
+	})
+	return before - len(r.Unchecked)
+}
+
+func exists(file string) bool {
+	_, err := os.Stat(file)
+	return err == nil
+}
+
+// applyBaseline takes what is known out of a report. A finding that has become more severe, or has another error, is not known.
+func applyBaseline(r *diagnose.Report, baseline *diagnose.Report) {
+	saved := baseline.Findings
 	rank := func(s diagnose.Severity) int {
 		return slices.Index([]diagnose.Severity{diagnose.Info, diagnose.Warning, diagnose.Error}, s)
 	}
@@ -70,7 +106,7 @@ func applyBaseline(r *diagnose.Report, saved []diagnose.Finding) {
 			byKey[key] = append(byKey[key], i)
 		}
 	}
-	counts := &diagnose.Baseline{Gone: len(saved)}
+	counts := &diagnose.Baseline{Gone: len(saved), Unchecked: omitUnchecked(r, baseline.Unchecked)}
 	r.Omit(func(f diagnose.Finding) bool {
 		for _, key := range []string{f.ID + wording(f), wording(f), f.ID, subject(f)} {
 			for len(byKey[key]) > 0 && matched[byKey[key][0]] {
@@ -91,7 +127,10 @@ func applyBaseline(r *diagnose.Report, saved []diagnose.Finding) {
 	r.Baseline = counts
 	r.Notes = append(r.Notes, fmt.Sprintf("Of the baseline, %s still there and left out here, and %d no longer found.",
 		text.Count(counts.Known, "finding")+map[bool]string{true: " is", false: " are"}[counts.Known == 1], counts.Gone))
-	if counts.Gone > 0 && len(r.Unchecked) > 0 {
+	if counts.Unchecked > 0 {
+		r.Notes = append(r.Notes, fmt.Sprintf("As in the baseline, %s could not be checked.", text.Count(counts.Unchecked, "thing")))
+	}
+	if counts.Gone > 0 && len(r.Unchecked)+counts.Unchecked > 0 {
 		r.Notes = append(r.Notes, "What is no longer found may be among what was not checked.")
 	}
 }

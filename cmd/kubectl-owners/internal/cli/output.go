@@ -21,7 +21,7 @@ type outputFlags struct {
 	failOn       string
 	allowPartial bool
 	baseline     string
-	known        []diagnose.Finding
+	known        *diagnose.Report
 }
 
 func (f *outputFlags) add(cmd *cobra.Command, moreFormats ...string) {
@@ -33,7 +33,7 @@ func (f *outputFlags) add(cmd *cobra.Command, moreFormats ...string) {
 func (f *outputFlags) addForCI(cmd *cobra.Command) {
 	f.add(cmd, "sarif")
 	f.addFailOn(cmd)
-	cmd.Flags().StringVar(&f.baseline, "baseline", "", "A saved report, whose findings are counted and left out")
+	cmd.Flags().StringVar(&f.baseline, "baseline", "", "A saved report, whose findings and unchecked items are left out")
 	_ = cmd.MarkFlagFilename("baseline") // The flag exists.
 }
 

@@ -17,11 +17,14 @@ import (
 func Lint(w io.Writer, clean Report, style Style) error {
 	r := clean.Value()
 	p := newPage(w, style)
-	groups := p.fold(r.Findings)
-	if len(r.Controllers) > 0 || len(groups) > 0 {
-		p.verdict(r, groups, "in "+text.Count(len(r.Controllers), "controller")+" and "+text.Count(r.Checked.Files, "Go file"))
-	} else {
-		p.wrap(nil, yellow("No controller was found in "+text.Count(r.Checked.Files, "Go file")+"."))
+	groups := p.foldSeverities(p.fold(r.Findings))
+	switch files := text.Count(r.Checked.Files, "Go file"); {
+	case len(r.Controllers) > 0:
+		p.verdict(r, groups, "in "+text.Count(len(r.Controllers), "controller")+" and "+files)
+	case r.Checked.Files > 0:
+		p.verdict(r, groups, "in "+files)
+	default:
+		p.verdict(r, groups, "in the manifests")
 	}
 	p.notes(r.Notes)
 	if p.Wide && len(r.Controllers) > 0 {
@@ -38,6 +41,18 @@ func Lint(w io.Writer, clean Report, style Style) error {
 	}
 	p.unchecked(r.Unchecked)
 	return p.flush()
+}
+
+// foldSeverities makes one row of the errors and the warnings that one change fixes.
+func (p *page) foldSeverities(groups []group) (folded []group) {
+	for _, g := range groups {
+		if i := slices.IndexFunc(folded, func(old group) bool { return old[0].Cause == g[0].Cause }); i >= 0 && !p.Wide {
+			folded[i] = append(folded[i], g...)
+		} else {
+			folded = append(folded, g)
+		}
+	}
+	return folded
 }
 
 func wiringRows(controllers []diagnose.ControllerStatus) (rows []row) {
@@ -90,12 +105,21 @@ func (p *page) sourceOverview(groups []group) []row {
 	return build(widths[kindColumn]-fromKind, widths[placeColumn]-(over-fromKind))
 }
 
+// firstOf shortens a long list.
+func firstOf(items []string) []string {
+	const most = 5
+	if len(items) <= most+1 {
+		return items
+	}
+	return append(items[:most], fmt.Sprintf("and %d more, which -o wide lists", len(items)-most))
+}
+
 func (p *page) sourceDetails(number int, g group) {
 	f, heading := g[0], fmt.Sprintf("%d. ", number)
 	label := func(word string) []span { return []span{faint(fmt.Sprintf("%*s%-8s", len(heading), "", word))} }
 	p.wrap([]span{bold(heading)}, bold(text.Sentence(f.Summary)))
 	list := func(word string, items []string) {
-		for _, item := range items { // A path is never broken, so that a terminal can open it.
+		for _, item := range firstOf(items) { // A path is never broken, so that a terminal can open it.
 			p.verbatim(label(word)[0], plain(item))
 			word = ""
 		}
@@ -103,7 +127,11 @@ func (p *page) sourceDetails(number int, g group) {
 	list("At:", g.distinct(func(f diagnose.Finding) string {
 		return strings.TrimSpace(fmt.Sprintf("%s:%d %s", f.File, f.Line, f.Object.Kind))
 	}))
-	p.wrap(label("Cause:"), plain(text.Sentence(f.Message)))
+	word := "Cause:"
+	for _, cause := range firstOf(g.distinct(func(f diagnose.Finding) string { return text.Sentence(f.Message) })) {
+		p.wrap(label(word), plain(cause))
+		word = ""
+	}
 	list("Role:", g.distinct(func(f diagnose.Finding) string { return f.SeenIn }))
 	if effects := p.effects(f); effects != "" {
 		p.wrap(label("Effect:"), plain(effects))

@@ -1,8 +1,10 @@
 package render
 
 import (
+	"cmp"
 	"io"
 	"net/url"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -43,6 +45,7 @@ type (
 		Level        string            `json:"level"`
 		Message      sarifText         `json:"message"`
 		Locations    []sarifLocation   `json:"locations,omitempty"`
+		Related      []sarifLocation   `json:"relatedLocations,omitempty"`
 		Fingerprints map[string]string `json:"partialFingerprints,omitempty"`
 	}
 	sarifText struct {
@@ -51,6 +54,7 @@ type (
 	sarifLocation struct {
 		Physical sarifFile      `json:"physicalLocation,omitzero"`
 		Logical  []sarifLogical `json:"logicalLocations,omitempty"`
+		Message  sarifText      `json:"message,omitzero"`
 	}
 	sarifFile struct {
 		Artifact struct {
@@ -112,15 +116,24 @@ func sarifOf(f diagnose.Finding) sarifResult {
 	if f.Object.String() != "" {
 		place.Logical = []sarifLogical{{strings.TrimPrefix(f.Object.Namespace+"/"+f.Object.String(), "/"), "resource"}}
 	}
-	if f.File != "" && f.File != "stdin" {
-		uri := url.URL{Path: filepath.ToSlash(filepath.Clean(f.File))}
-		if filepath.IsAbs(f.File) {
-			uri.Scheme, uri.Path = "file", "/"+strings.TrimPrefix(uri.Path, "/")
-		}
-		place.Physical.Artifact.URI, place.Physical.Region.Line = uri.String(), f.Line
+	// GitHub refuses a whole report if one result has no file. So an object of a cluster gets a path of its own.
+	ofObject := path.Join("cluster", f.Object.Namespace, f.Object.Kind, f.Object.Name)
+	place.Physical = fileAt(diagnose.Location{File: cmp.Or(f.File, ofObject), Line: f.Line})
+	var related []sarifLocation
+	if f.Role.File != "" && f.Role.File != f.File {
+		related = []sarifLocation{{Physical: fileAt(f.Role), Message: sarifMessage("The role that lacks the permission")}}
 	}
 	return sarifResult{
 		Rule: f.Rule, Level: strings.Replace(string(f.Severity), "info", "note", 1), Message: sarifMessage(lines...),
-		Locations: []sarifLocation{place}, Fingerprints: map[string]string{"findingId/v1": f.ID},
+		Locations: []sarifLocation{place}, Related: related, Fingerprints: map[string]string{"findingId/v1": f.ID},
 	}
+}
+
+func fileAt(at diagnose.Location) (file sarifFile) {
+	uri := url.URL{Path: filepath.ToSlash(filepath.Clean(at.File))}
+	if filepath.IsAbs(at.File) {
+		uri.Scheme, uri.Path = "file", "/"+strings.TrimPrefix(uri.Path, "/")
+	}
+	file.Artifact.URI, file.Region.Line = uri.String(), at.Line
+	return file
 }

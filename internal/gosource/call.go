@@ -169,7 +169,7 @@ func (in *interpreter) embeddedImport(t *goType, method string, depth int) (name
 
 // dispatch calls a method of an interface whose value was not followed: it tries each type that implements it.
 func (in *interpreter) dispatch(v *value, name string, s site) (results values) {
-	const most = 16
+	const most = 32
 	candidates := in.implementations(v.typ, name)
 	if len(candidates) == 0 || isClientMethod(name) && !in.has(v.typ, name, 0) {
 		return in.importedMethod(v, name, s)

@@ -62,7 +62,8 @@ func (in *interpreter) clientMethod(client *value, name string, s site) values {
 	if verbs[name] == "" && ofSubresource[name] == "" && name != "Watch" || len(s.args) == 0 {
 		return nil
 	}
-	if k := in.typedKind(client); k != nil {
+	hasOptions := slices.ContainsFunc(s.from(0), func(v *value) bool { return v.typ != nil && v.typ.is("apis/meta/v1", v.typ.name) })
+	if k := in.typedKind(client, hasOptions); k != nil {
 		return in.typedRequest(Call{Kind: k, Own: hasOwnAccount(client)}, name, s)
 	}
 	if served := in.dynamicKinds(client); served != nil {
@@ -117,7 +118,10 @@ func (in *interpreter) listedKinds(lists values) []*Kind {
 }
 
 func (in *interpreter) addCall(c Call, verb string, pos token.Pos) {
-	c.Site, c.Verb = in.site(pos), verb
+	c.Site, c.Verb, c.command = in.site(pos), verb, in.command
+	if c.Via == Informer || c.Via == Election {
+		in.serving[in.command] = true
+	}
 	if (verb == "update" || verb == "patch") && c.Subresource == "" {
 		in.sent(c.Kind)
 	}
@@ -148,7 +152,8 @@ func (in *interpreter) got(keys, objects values) {
 var groupClient = regexp.MustCompile(`^([A-Z]\w*?)V\d+((alpha|beta)\d+)?(Interface|Client)?$`)
 
 // typedKind returns the kind of a client such as clientset.AppsV1().Deployments(namespace), or nil.
-func (in *interpreter) typedKind(client *value) *Kind {
+// isSure is whether the call shows that the client is for Kubernetes, and not for some other API.
+func (in *interpreter) typedKind(client *value, isSure bool) *Kind {
 	if client.form != result || client.of == nil || len(client.args) > 1 {
 		return nil
 	}
@@ -160,7 +165,24 @@ func (in *interpreter) typedKind(client *value) *Kind {
 		return nil
 	}
 	m := groupClient.FindStringSubmatch(name)
-	return in.kindByLabel(m[1], client.name)
+	if k := in.kindByLabel(m[1], client.name); k != nil || !isSure {
+		return k
+	}
+	return in.foreignKind(m[1], client.name)
+}
+
+var pluralEnding = regexp.MustCompile(`(ss|x|ch|sh)es$|s$`)
+
+// foreignKind is for a client of another module. The project's roles and CRDs give its group later.
+func (in *interpreter) foreignKind(label, plural string) *Kind {
+	name := pluralEnding.ReplaceAllString(plural, "$1")
+	if stem, ok := strings.CutSuffix(plural, "ies"); ok {
+		name = stem + "y"
+	}
+	pkg := "client/" + strings.ToLower(label) + "/v1"
+	k := in.intern(typeKey{pkg, name}, guessedKind("", &goType{pkg: pkg, name: name}))
+	k.Resource, in.foreign[k] = strings.ToLower(plural), pkg
+	return k
 }
 
 // kindByLabel takes the names that generated code has for a group and a resource, such as Apps and Deployments. It may return nil.

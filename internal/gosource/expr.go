@@ -106,7 +106,9 @@ func (in *interpreter) global(g *global) *binding {
 		g.bound = &binding{values: values{unknown}} // for a cycle
 		at := env{file: g.file}
 		g.bound.values, g.bound.typ = in.initial(g.spec, g.index, at), in.resolve(g.spec.Type, at)
-		if !g.isConst {
+		if g.isConst {
+			g.bound.values = in.convert(g.bound.values, g.bound.typ)
+		} else {
 			g.bound.values = g.bound.values.stored()
 		}
 	}

@@ -10,6 +10,7 @@ package gosource
 import (
 	"cmp"
 	"fmt"
+	"go/token"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -71,7 +72,8 @@ type Gap struct {
 	Position
 	Reason string
 	// Verb is set for a request of unknown kind.
-	Verb string
+	Verb    string
+	command token.Pos
 }
 
 // Kind is an API kind. Within a Program, kinds compare by pointer.
@@ -241,7 +243,8 @@ type Call struct {
 	Own Answer
 	Via Via
 	// Always is whether an informer or an election is started with no condition on the way.
-	Always bool
+	Always  bool
+	command token.Pos
 }
 
 // Via is what sends a request.

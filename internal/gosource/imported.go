@@ -71,7 +71,9 @@ func (in *interpreter) importedFunc(pkg, name string, s site) values {
 	if results := in.carryFunc(pkg, name, s); results != nil {
 		return results
 	}
-	in.inCluster = in.inCluster || name == "InClusterConfig"
+	if name == "InClusterConfig" {
+		in.inCluster[in.command] = true
+	}
 	in.noteInformerFunc(made, s)
 	switch {
 	case strings.HasSuffix(pkg, "/resourcelock") && strings.HasPrefix(name, "New") && len(s.arg(0)) == 1 && s.arg(0)[0].name == "LeasesResourceLock":
@@ -89,6 +91,11 @@ func (in *interpreter) importedFunc(pkg, name string, s site) values {
 		return compareStrings(name, s)
 	case pkg == "slices" && name == "Concat":
 		return values{{form: composite, elems: s.from(0).elements()}}
+	case path.Base(pkg) == "maps" && name == "Copy":
+		for _, to := range s.arg(0) {
+			to.put("", s.arg(1).elements())
+		}
+		return nil
 	case name == "FromAPIVersionAndKind":
 		return values{in.record("GroupVersionKind", map[string]values{"APIVersion": s.arg(0), "Kind": s.arg(1)})}
 	case name == "Accessor" && strings.HasSuffix(pkg, "/meta"):

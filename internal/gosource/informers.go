@@ -11,7 +11,6 @@ import (
 // This file models the informers that no controller of controller-runtime starts.
 
 func (in *interpreter) addInformer(k *Kind, own Answer, s site) {
-	in.inCluster = true
 	in.addCall(Call{Kind: k, Own: own, Via: Informer, Always: k != nil && in.trace.controller == nil && !in.conditional}, "watch", s.at())
 }
 
@@ -43,6 +42,10 @@ func (in *interpreter) noteInformerMethod(v *value, name string, s site) {
 			in.addInformer(k, hasOwnAccount(v), s)
 		}
 	case v.of.of != nil && apiVersion.MatchString(strings.ToLower(v.of.name)): // As in factory.Apps().V1().Deployments().
-		in.addInformer(in.kindByLabel(v.of.of.name, v.name), hasOwnAccount(v), s)
+		k := in.kindByLabel(v.of.of.name, v.name)
+		if k == nil {
+			k = in.foreignKind(v.of.of.name, v.name)
+		}
+		in.addInformer(k, hasOwnAccount(v), s)
 	}
 }

@@ -206,7 +206,7 @@ func withoutStrings(args []values) []values {
 func (in *interpreter) signature(fn *closure, args []values) uint64 {
 	var h maphash.Hash
 	h.SetSeed(in.seed)
-	maphash.WriteComparable(&h, [...]int{min(len(in.trace.unsaved), 1) * len(in.program.Finalizers), min(in.guesses, 1)})
+	maphash.WriteComparable(&h, [...]int{min(len(in.trace.unsaved), 1) * len(in.program.Finalizers), min(in.guesses, 1), int(in.command)})
 	maphash.WriteComparable(&h, in.guard)
 	for _, t := range fn.typeArgs {
 		maphash.WriteComparable(&h, t)

@@ -51,7 +51,6 @@ func (in *interpreter) locksLease(options *value) bool {
 }
 
 func (in *interpreter) elect(pos token.Pos, always bool) {
-	in.inCluster = true
 	in.addCall(Call{Kind: in.builtinKind(kinds.Lease, nil), Own: Yes, Via: Election, Always: always}, "create", pos)
 }
 
@@ -89,7 +88,7 @@ func (in *interpreter) noteEvent(recorder *value, name string, s site) {
 
 // newManager notes which RESTMapper a manager gets, and whether it elects a leader.
 func (in *interpreter) newManager(s site) {
-	in.inCluster = true
+	in.serving[in.command] = true
 	for _, options := range s.arg(len(s.args) - 1) {
 		if on := options.fields["LeaderElection"]; len(on) > 0 && on.truth() != No && in.locksLease(options) {
 			in.elect(s.at(), on.truth() == Yes)

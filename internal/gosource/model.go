@@ -141,6 +141,10 @@ func (in *interpreter) wroteField(v *value, name string, vs values, pos token.Po
 		}
 	default:
 		if t := v.typ; t != nil && t.decl == nil && t.pkg != "" && !isEventPackage(t.pkg) && t.name != "Options" {
+			defer func(outer token.Pos) { in.command = outer }(in.command)
+			if t.name == "Command" && (name == "Run" || name == "RunE" || name == "Action") {
+				in.command = pos
+			}
 			in.callBack(vs) // As those of a cobra.Command are.
 		}
 	}

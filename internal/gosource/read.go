@@ -47,10 +47,12 @@ type interpreter struct {
 	rounds    int // of the loops that are running
 	nesting   int
 	guesses   int
-	// inCluster is whether the main function that runs was seen to use its Pod's identity.
-	inCluster bool
 	// main is the folder of the main function that runs, or that has set up the controller that runs.
 	main string
+	// command is where the main function or the subcommand that runs is declared, or zero.
+	command token.Pos
+	// serving has the commands that start a manager or an informer, and inCluster those that use their Pod's account.
+	serving, inCluster map[token.Pos]bool
 	// conditional is whether the code that runs may be skipped, for another reason than an error.
 	conditional bool
 	// failing is whether the code that runs handles an error.
@@ -89,7 +91,7 @@ func Read(p *project.Project, hints Hints) *Program {
 		tree: load(p), hints: hints, seed: maphash.MakeSeed(), frame: &frame{},
 		types: map[typeKey]*goType{}, containers: map[*goType]*goType{}, byName: map[string][]*funcDecl{}, stand: map[*goType]*value{},
 		kinds: map[typeKey]*Kind{}, foreign: map[*Kind]string{}, names: map[*ast.BlockStmt]map[string]bool{},
-		matched: map[match]bool{}, uncached: map[*Kind]bool{}, seenCalls: map[Call]bool{},
+		matched: map[match]bool{}, uncached: map[*Kind]bool{}, seenCalls: map[Call]bool{}, serving: map[token.Pos]bool{}, inCluster: map[token.Pos]bool{},
 	}
 	in.survey()
 	in.run(&trace{}, in.declareKinds)
@@ -109,14 +111,23 @@ func Read(p *project.Project, hints Hints) *Program {
 	return in.program
 }
 
-// runMain keeps nothing of what a tool sends, which acts as the person who runs it.
 func (in *interpreter) runMain(pkg *goPackage) {
-	p := in.program
-	calls, gaps, grants, wirings := len(p.Calls), len(p.Gaps), len(p.Grants), len(in.wirings)
-	in.inCluster, in.main = false, pkg.dir
+	in.main, in.command = pkg.dir, pkg.funcs["main"].Pos()
 	in.runRest(true, func(f *funcDecl) bool { return f == pkg.funcs["main"] })
-	if in.main = ""; !in.inCluster && len(in.wirings) == wirings {
-		p.Calls, p.Gaps, p.Grants = p.Calls[:calls], p.Gaps[:gaps], p.Grants[:grants]
+	in.main, in.command = "", token.NoPos
+}
+
+// dropTools forgets what the programs and the subcommands send that start no controller. They run as a person, or
+// under an account of their own. If nothing starts one, those that use their Pod's account are kept, as guesses.
+func (in *interpreter) dropTools() {
+	p := in.program
+	isTool := func(command token.Pos) bool {
+		return command != token.NoPos && !in.serving[command] && (len(in.serving) > 0 || !in.inCluster[command])
+	}
+	p.Calls = slices.DeleteFunc(p.Calls, func(c Call) bool { return isTool(c.command) })
+	p.Gaps = slices.DeleteFunc(p.Gaps, func(gap Gap) bool { return isTool(gap.command) })
+	for i := range p.Calls {
+		p.Calls[i].Guessed = p.Calls[i].Guessed || len(in.serving) == 0
 	}
 }
 
@@ -149,6 +160,7 @@ func (in *interpreter) runRest(live bool, wanted func(*funcDecl) bool) {
 
 func (in *interpreter) finish() {
 	p := in.program
+	in.dropTools()
 	in.finishReferences()
 	for i, call := range p.Calls {
 		p.Calls[i].Cached = call.Cached && !in.uncached[call.Kind]
@@ -170,7 +182,7 @@ func (in *interpreter) finishGaps() {
 	}
 	for _, call := range p.Calls {
 		if call.Live && call.Own != No && !resolved[call.Position] {
-			p.Gaps = append(p.Gaps, Gap{call.Position, "the kind of a request is not known", call.Verb})
+			p.Gaps = append(p.Gaps, Gap{Position: call.Position, Reason: "the kind of a request is not known", Verb: call.Verb})
 		}
 	}
 	for _, r := range p.References {
@@ -194,7 +206,7 @@ func (in *interpreter) site(pos token.Pos) Site {
 
 func (in *interpreter) gap(pos token.Pos, reason string) {
 	if in.trace.live {
-		in.program.Gaps = append(in.program.Gaps, Gap{Position: in.position(pos), Reason: reason})
+		in.program.Gaps = append(in.program.Gaps, Gap{Position: in.position(pos), Reason: reason, command: in.command})
 	}
 }
 

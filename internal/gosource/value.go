@@ -205,7 +205,7 @@ func (vs values) stored() values {
 	}
 	return vs.each(func(v *value) values {
 		if v.firm {
-			return values{{form: known, constant: v.constant}}
+			return values{{form: known, constant: v.constant, typ: v.typ}}
 		}
 		return values{v}
 	})

@@ -34,7 +34,7 @@ type watch struct {
 func (in *interpreter) newWiring(s site, bare bool) *value {
 	w := &wiring{pos: s.at(), main: in.main, bare: bare}
 	if !in.trace.probing {
-		in.wirings = append(in.wirings, w)
+		in.wirings, in.serving[in.command] = append(in.wirings, w), true
 	}
 	return &value{form: result, model: &model{wiring: w}}
 }
@@ -259,7 +259,9 @@ func (in *interpreter) reconcile(c *Controller, r *value, depth int) {
 		if !c.Traced {
 			c.Traced, c.ReconcileAt = true, in.position(entry.pos)
 		}
-		in.invoke(entry.fn, args)
+		for _, result := range in.invoke(entry.fn, args).nth(0) { // It may be a variable of a package.
+			c.Requeues = c.Requeues || result.fields["RequeueAfter"] != nil || result.fields["Requeue"] != nil
+		}
 	}
 	if inner := (site{args: r.args}).from(0); r.form == result && depth < 3 {
 		for _, v := range inner {

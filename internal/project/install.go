@@ -29,6 +29,8 @@ type Install struct {
 	// Images are the names of those that it is seen to run. Elects is whether it turns on leader election.
 	Images []string
 	Elects bool
+	// Variant marks a kustomization besides the main one of its folder. It may install only a part.
+	Variant bool
 	// Unread says why it may grant more than Roles.
 	Unread []Problem
 }

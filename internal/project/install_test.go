@@ -9,9 +9,11 @@ import (
 
 func TestInstalls(t *testing.T) {
 	const (
-		role  = "apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: manager}\nrules:\n"
-		pods  = "- {apiGroups: [''], resources: [pods], verbs: [get]}\n"
-		chart = "name: operator\n"
+		role     = "apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: manager}\nrules:\n"
+		pods     = "- {apiGroups: [''], resources: [pods], verbs: [get]}\n"
+		chart    = "name: operator\n"
+		workload = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: operator}\n"
+		addRule  = "patches:\n- target: {kind: ClusterRole}\n  patch: '- {op: add, path: /rules/-, value: {apiGroups: [apps], resources: [a], verbs: [get]}}'\n"
 	)
 	for _, c := range []struct {
 		name  string
@@ -33,6 +35,27 @@ func TestInstalls(t *testing.T) {
 			"rules from another template are not known",
 			map[string]string{"chart/Chart.yaml": chart, "chart/templates/role.yaml": role + pods + "{{ include \"rules\" . }}\n"},
 			"chart: 1 rules, and unread ones",
+		},
+		{
+			"each module has installs of its own",
+			map[string]string{"all/a/go.mod": "", "all/a/config/role.yaml": role + pods, "all/b/go.mod": "", "all/b/config/role.yaml": role + pods + pods},
+			"all/a/config: 1 rules; all/b/config: 2 rules",
+		},
+		{
+			"a kustomization has what it lists, with its patches",
+			map[string]string{
+				"config/base/kustomization.yaml": "resources: [role.yaml, run.yaml]", "config/base/role.yaml": role + pods + pods, "config/base/run.yaml": workload,
+				"config/base/unlisted.yaml": role + pods, "config/default/kustomization.yaml": "namePrefix: a-\nresources: [../base]",
+				"config/more/kustomization.yaml": "resources: [../base]\n" + addRule,
+			},
+			"config: 2 rules; config/more: 3 rules",
+		},
+		{
+			"a remote base is not fetched",
+			map[string]string{
+				"config/kustomization.yaml": "resources: [role.yaml, run.yaml, 'https://example.invalid/base']", "config/role.yaml": role + pods, "config/run.yaml": workload,
+			},
+			"config: 1 rules, and unread ones",
 		},
 		{"past releases, samples and vendored files are not shipped", map[string]string{"deploy/v1.2/role.yaml": role + pods, "config/samples/role.yaml": role + pods, "vendor/a/role.yaml": role + pods}, ""},
 	} {

@@ -95,7 +95,11 @@ func (k *kustomizer) installs(pooled *Install, files []*manifest) (all []*Instal
 	if len(pooled.Roles) == 0 || !slices.ContainsFunc(all, isUsed) {
 		return []*Install{pooled}
 	}
-	all[slices.IndexFunc(all, isUsed)].Name = pooled.Name
+	main := all[slices.IndexFunc(all, isUsed)]
+	for _, install := range all {
+		install.Variant = install != main
+	}
+	main.Name = pooled.Name
 	return all
 }
 
@@ -176,7 +180,7 @@ func (k *kustomizer) rolePatches(dir string) (kept []types.Patch) {
 func (k *kustomizer) render(dir string) (rendered []*manifest, err error) {
 	options := krusty.MakeDefaultOptions()
 	options.LoadRestrictions = types.LoadRestrictionsNone
-	objects, err := krusty.MakeKustomizer(options).Run(k.memory, "/"+dir)
+	objects, err := krusty.MakeKustomizer(options).Run(k.memory, path.Join("/", dir))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", dir, err)
 	}

@@ -88,14 +88,11 @@ func parseManifest(name string, data []byte) *manifest {
 		}
 		return m
 	}
-	if !bytes.Contains(data, []byte("openAPIV3Schema")) || bytes.Contains(data, []byte("Role")) {
-		data = withoutTemplates(data)
-	}
-	for _, doc := range splitDocuments(data) {
+	for _, doc := range splitDocuments(withoutTemplates(withoutDepth(data))) {
 		head := doc[:min(len(doc), 4000)]
 		m.runs = m.runs || isWorkload.Match(head)
 		if isCRD.Match(head) {
-			m.parse(withoutTemplates(withoutDepth(doc)), line, false)
+			m.parse(doc, line, false)
 		} else {
 			m.readOther(doc, line)
 		}
@@ -133,13 +130,17 @@ func splitDocuments(data []byte) (docs [][]byte) {
 	}
 }
 
-// withoutDepth drops the schemas of a CustomResourceDefinition, which are nearly all of its bytes.
+// withoutDepth empties the lines of the schemas of CustomResourceDefinitions, which are nearly all of their bytes.
 func withoutDepth(doc []byte) (kept []byte) {
+	if !bytes.Contains(doc, []byte("openAPIV3Schema:")) {
+		return doc
+	}
 	skipBelow := -1
 	for line := range bytes.Lines(doc) {
 		words := bytes.TrimLeft(line, " ")
 		indent := len(line) - len(words)
 		if skipBelow >= 0 && (indent > skipBelow || len(bytes.TrimSpace(words)) == 0) {
+			kept = append(kept, '\n')
 			continue
 		}
 		if skipBelow = -1; bytes.HasPrefix(words, []byte("openAPIV3Schema:")) {

@@ -84,7 +84,7 @@ func isForeign(dir string) bool {
 	// An API group or a controller can be named "test".
 	isTest := (base == "test" || base == "tests") && !slices.Contains([]string{"api", "apis", "controller", "controllers"}, path.Base(path.Dir(dir)))
 	return base[0] == '.' || base[0] == '_' || isTest ||
-		slices.Contains([]string{"vendor", "testdata", "node_modules", "third_party", "e2e", "e2e-tests", "envtest", "testutil", "testutils", "mocks"}, base)
+		slices.Contains([]string{"vendor", "testdata", "node_modules", "third_party", "e2e", "e2e-tests", "envtest", "testutil", "testutils", "testing", "mocks"}, base)
 }
 
 func isManifest(name string) bool {

@@ -14,11 +14,9 @@ var (
 	control  = regexp.MustCompile(`^\{%|^\{\{-?\s*(if|else|end|range|with|/\*|fail|\$\w+\s*:?=)`)
 	define   = regexp.MustCompile(`^\{\{-?\s*define\b`)
 	includes = regexp.MustCompile(`\b(include|template|tpl|Files)\b`)
-	// wholeLine matches a line that a template gives whole, such as by "include" or "toYaml".
-	wholeLine = regexp.MustCompile(`(?m)^[ \t]*(` + Templated + `(_FILE)?)[ \t\r]*$`)
 )
 
-// included is the comment that stands for such a line, if it comes from another template. What comes
+// included is the comment that stands for a whole line that another template gives. What comes
 // from values is read from the chart's own values file.
 const included = "#" + Templated + "_FILE"
 
@@ -40,5 +38,12 @@ func withoutTemplates(data []byte) []byte {
 		}
 		return append([]byte(Templated), lines...)
 	})
-	return wholeLine.ReplaceAll(data, []byte("#$1"))
+	var kept []byte
+	for line := range bytes.Lines(data) {
+		if word := string(bytes.TrimSpace(line)); word == Templated || word == Templated+"_FILE" { // A template gives the whole line, as by "toYaml".
+			line = []byte("#" + word + "\n")
+		}
+		kept = append(kept, line...)
+	}
+	return kept
 }

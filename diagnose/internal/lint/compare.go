@@ -106,7 +106,9 @@ func (c *check) lacksOf(install *project.Install, wanted []project.Permission) (
 	for _, p := range wanted {
 		kind := c.kindOf(p)
 		isLeftOut := strings.Contains(p.Group+p.Resource+p.Verb, "*") || isNamespaced && kind != nil && kind.ClusterScoped() || isUnused(p)
-		if isLeftOut || install.Allows(p) != project.Denied || c.reported[reported{install, p.Group, p.Resource, p.Verb}] {
+		// A rule with several groups and several resources also names pairs that do not exist.
+		isNoResource := kind == nil && (kinds.Builtin().HasGroup(p.Group) || slices.ContainsFunc(c.Kinds, func(k *gosource.Kind) bool { return k.Own && k.Group == p.Group }))
+		if isLeftOut || isNoResource || install.Allows(p) != project.Denied || c.reported[reported{install, p.Group, p.Resource, p.Verb}] {
 			continue
 		}
 		i := slices.IndexFunc(lacks, func(l lack) bool { return l.Group == p.Group && l.Resource == p.Resource })
@@ -123,7 +125,10 @@ func (c *check) lacksOf(install *project.Install, wanted []project.Permission) (
 // isUnused reports whether no request ever needs a permission. Lists of verbs are often copied whole to a subresource.
 func isUnused(p project.Permission) bool {
 	_, subresource, _ := strings.Cut(p.Resource, "/")
-	return subresource == "finalizers" && p.Verb != "update" || subresource == "status" && p.Verb != "update" && p.Verb != "patch"
+	used, isKnown := map[string][]string{
+		"finalizers": {"update"}, "status": {"update", "patch"}, "log": {"get"}, "exec": {"create", "get"}, "eviction": {"create"}, "token": {"create"},
+	}[subresource]
+	return isKnown && !slices.Contains(used, p.Verb)
 }
 
 // kindOf returns nil if the kind of a resource is not known.

@@ -155,7 +155,7 @@ func (c *check) match(all []need) map[unit][]*project.Install {
 // fit chooses among the installs that fit a unit, and those that fit all of its module.
 func fit(u unit, fitting, whole []*project.Install) []*project.Install {
 	if u.controller == nil {
-		return slices.DeleteFunc(fitting, func(install *project.Install) bool { return !slices.Contains(whole, install) })
+		return slices.DeleteFunc(fitting, func(install *project.Install) bool { return !slices.Contains(whole, install) || install.Variant })
 	}
 	// An install that has the controller's own kind is for it, even if it is not for the rest of the source.
 	primary := permission{kind: u.controller.For, verb: "watch"}

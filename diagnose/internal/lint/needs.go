@@ -2,6 +2,7 @@ package lint
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/internal/gosource"
@@ -40,14 +41,17 @@ func (c *check) needs() (all []need) {
 		}
 	}
 	kindsAt := map[gosource.Position]map[*gosource.Kind]bool{}
+	uncached := map[gosource.Position]bool{}
 	for _, call := range c.Calls {
+		uncached[call.Position] = uncached[call.Position] || !call.Cached && ruleFor(call.Verb) == analysis.WatchForbidden
 		if kindsAt[call.Position] == nil {
 			kindsAt[call.Position] = map[*gosource.Kind]bool{}
 		}
 		kindsAt[call.Position][call.Kind] = true
 	}
 	for _, call := range c.Calls {
-		if call.Live && call.Own != gosource.No {
+		if isForEveryone := strings.HasPrefix(call.Kind.Kind, "SelfSubject"); call.Live && call.Own != gosource.No && !isForEveryone {
+			call.MayBypassCache = call.MayBypassCache || uncached[call.Position] // One client may be only a fallback for the other.
 			// A helper that serves many kinds may take this branch for only some.
 			call.Guessed = call.Guessed || call.Own != gosource.Yes || len(kindsAt[call.Position]) > 2
 			all = append(all, c.needsOf(call)...)

@@ -34,10 +34,11 @@ func (c *check) permissions() map[unit][]*project.Install {
 		rule    analysis.Rule
 		permission
 	}
-	seen, unserved := map[fault]bool{}, map[unit]bool{}
+	seen, unserved, hasRoles := map[fault]bool{}, map[unit]bool{}, len(used(installs)) > 0
 	for _, n := range needs {
 		u := unitOf(n.Site)
-		if len(installs[u]) == 0 && !unserved[u] && n.via != gosource.Election && n.via != gosource.Recorder {
+		isTold := unserved[u] || !hasRoles && len(unserved) > 0 // With no role at all, once is enough.
+		if len(installs[u]) == 0 && !isTold && n.via != gosource.Election && n.via != gosource.Recorder && c.Covers(n.File) {
 			unserved[u] = true
 			at := n.Position
 			if u.controller != nil {

@@ -22,6 +22,9 @@ var (
 	partOfKind = regexp.MustCompile(`.(Spec|Status|List|Condition|Ref|Reference|Options|Interface|Type|Phase|Selector|Name|Reason)$`)
 )
 
+// removedKinds are no longer served. Operators still use them on old clusters.
+var removedKinds = setOf("extensions.Ingress extensions.Deployment extensions.DaemonSet extensions.PodSecurityPolicy policy.PodSecurityPolicy")
+
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
 func isAPIPackage(pkg string) bool {
@@ -32,7 +35,7 @@ func isAPIPackage(pkg string) bool {
 // isPlainData reports whether t is a part of one of Kubernetes' own kinds, such as a Container.
 func isPlainData(t *goType) bool {
 	group, isBuiltin := builtinGroup(t.pkg)
-	return isBuiltin && !strings.HasSuffix(t.name, "List") && kinds.Builtin().Lookup(schema.GroupKind{Group: group, Kind: t.name}) == nil
+	return isBuiltin && !strings.HasSuffix(t.name, "List") && !removedKinds[group+"."+t.name] && kinds.Builtin().Lookup(schema.GroupKind{Group: group, Kind: t.name}) == nil
 }
 
 // isUnstructured reports whether the manager's client reads objects of a type past its cache.
@@ -76,6 +79,9 @@ func (in *interpreter) kindOfType(t *goType) *Kind {
 			t.kind = in.localKind(t)
 		case strings.HasSuffix(t.name, applyConfiguration):
 			t.kind = in.appliedKind(t.pkg, strings.TrimSuffix(t.name, applyConfiguration))
+		case isBuiltin && removedKinds[group+"."+t.name]:
+			t.kind = in.intern(typeKey{group, t.name}, guessedKind(group, t))
+			t.kind.ScopeKnown, t.kind.Namespaced = true, t.name != "PodSecurityPolicy"
 		case isBuiltin:
 			t.kind = in.builtinKind(schema.GroupKind{Group: group, Kind: t.name}, t)
 		case isAPIPackage(t.pkg) && !strings.HasPrefix(t.pkg, "./") && !partOfKind.MatchString(t.name):

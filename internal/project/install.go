@@ -29,6 +29,8 @@ type Install struct {
 	// Images are the names of those that it is seen to run. Elects is whether it turns on leader election.
 	Images []string
 	Elects bool
+	// IsBundle marks one for OLM. It is made at a release, so it may be behind the source for a good reason.
+	IsBundle bool
 	// Variant marks a kustomization besides the main one of its folder. It may install only a part.
 	Variant bool
 	// Unread says why it may grant more than Roles.
@@ -163,6 +165,7 @@ func newInstall(name string, files []*manifest) *Install {
 	for _, m := range files {
 		includes, install.Unread = append(includes, m.includes...), append(install.Unread, m.broken...)
 		install.Images, install.Elects = append(install.Images, m.images...), install.Elects || m.elects
+		install.IsBundle = install.IsBundle || m.bundle != "" && len(m.roles) > 0
 		for _, bound := range m.bound {
 			if rules := access.BuiltinRules(bound); rules != nil {
 				install.Roles = append(install.Roles, &Role{File: m.name, Name: bound, Rules: rules, Builtin: true})

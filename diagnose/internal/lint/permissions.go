@@ -133,7 +133,7 @@ func (c *check) stopsTheStart(n need, install *project.Install) bool {
 		return other.Main == n.Main && other.For != nil && other.For.Custom() && grants(install, permission{kind: other.For, verb: "watch"}) == project.Allowed
 	})
 	// The Role for leader election may be meant to cover a cache that is kept to the operator's namespace.
-	return isSure && runsIt && !isSpelledSo(install)
+	return isSure && runsIt && !isSpelledSo(install) && !install.IsBundle
 }
 
 // forbidden describes a need that is not met.

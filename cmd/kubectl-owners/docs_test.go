@@ -18,7 +18,7 @@ var (
 	// An age is the only thing in the output that changes from day to day.
 	age = regexp.MustCompile(`terminating\s+for\s+\w+`)
 	// A mention of a command, in prose or in an example.
-	mention = regexp.MustCompile("(?:kubectl owners|cmd/kubectl-owners) ((?:diagnose|controllers|lint|watch|fix|rbac|tree|simulate|rules)[^`|#\n\\\\]*)")
+	mention = regexp.MustCompile("(?:kubectl owners|cmd/kubectl-owners) ((?:diagnose|controllers|lint|watch|fix|rbac|tree|simulate|rules|mcp)[^`|#\n\\\\]*)")
 	link    = regexp.MustCompile(`\]\(([^)#:]+)(?:#[^)]*)?\)`)
 )
 
@@ -67,7 +67,7 @@ func TestTranscriptsInTheDocs(t *testing.T) {
 // Commands that need a cluster must at least parse.
 func TestCommandsAndLinksInTheDocsAndHelp(t *testing.T) {
 	pages := manual(t)
-	for _, command := range []string{"", "diagnose", "controllers", "lint", "watch", "fix", "rbac", "tree", "simulate", "simulate reconcile", "simulate delete", "rules", "version"} {
+	for _, command := range []string{"", "diagnose", "controllers", "lint", "watch", "fix", "rbac", "tree", "simulate", "simulate reconcile", "simulate delete", "rules", "mcp", "version"} {
 		help, _ := run(t, command+" --help")
 		_, pages["help "+command], _ = strings.Cut(help, "\nExamples:\n")
 		checkWording(t.Errorf, help)

@@ -241,6 +241,11 @@ func (in *interpreter) namedKind(gvk schema.GroupVersionKind) *Kind {
 		return k
 	}
 	k := guessedKind(gvk.Group, &goType{pkg: gvk.Group + "/" + gvk.Version, name: gvk.Kind})
+	for _, known := range wellKnown {
+		if known.group == gvk.Group {
+			k.applyWellKnown(known.in)
+		}
+	}
 	in.applyCRD(k)
 	return in.intern(typeKey{gvk.Group, gvk.Kind}, k)
 }

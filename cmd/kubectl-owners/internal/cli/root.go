@@ -94,7 +94,7 @@ could not be checked.`,
 	})
 	a.config.CacheDir = nil // Discovery is never cached.
 	a.config.AddFlags(root.PersistentFlags())
-	root.AddCommand(newDiagnose(a), newFix(a), newWatch(a), newControllers(a), newLint(a), newRBAC(a), newSimulate(a), newTree(a), newRules(a), newVersion(a))
+	root.AddCommand(newDiagnose(a), newFix(a), newWatch(a), newControllers(a), newLint(a), newRBAC(a), newSimulate(a), newTree(a), newRules(a), newMCP(a), newVersion(a))
 	root.PersistentFlags().StringVar(&a.kuberc, "kuberc", "", "Path to the kuberc file, whose credentialPluginPolicy applies")
 	root.PersistentFlags().IntVarP(&a.verbosity, "v", "v", 0, "Log level, as in kubectl")
 	root.PersistentPreRunE = func(*cobra.Command, []string) error { return a.startLogging() }

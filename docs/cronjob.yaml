@@ -22,6 +22,29 @@ rules:
 - apiGroups: ["*"]
   resources: ["*"]
   verbs: [list]
+# The logs of controllers say why an object with a symptom is not working.
+- apiGroups: [""]
+  resources: [pods/log]
+  verbs: [get]
+---
+# For all that diagnose can read about a named object. Nothing here is bound to it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: owners-diagnose
+rules:
+- apiGroups: ["*"]
+  resources: ["*"]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [pods/log]
+  verbs: [get]
+- apiGroups: [""]
+  resources: [pods/proxy]
+  verbs: [get]
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -49,7 +72,7 @@ spec:
           containers:
           - name: sweep
             # No image is published. The binary is static: copy it into an empty image of your own.
-            image: example.com/kubectl-owners:0.2.0
+            image: example.com/kubectl-owners:0.3.0
             command: [/kubectl-owners]
             args: [diagnose, --all-namespaces]
             resources:

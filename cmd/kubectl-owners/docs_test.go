@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -33,7 +34,7 @@ func manual(t *testing.T) map[string]string {
 	t.Chdir("../..")
 	paths, _ := filepath.Glob("docs/*.md")
 	pages := map[string]string{}
-	for _, path := range append(paths, "README.md", "CONTRIBUTING.md") {
+	for _, path := range append(paths, "README.md", "CONTRIBUTING.md", "CHANGELOG.md", "contrib/skills/kubectl-owners/SKILL.md") {
 		page, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)
@@ -47,7 +48,11 @@ func TestTranscriptsInTheDocs(t *testing.T) {
 	for path, page := range manual(t) {
 		fresh := transcript.ReplaceAllStringFunc(page, func(block string) string {
 			args := transcript.FindStringSubmatch(block)[1]
-			output, code := run(t, args)
+			command, most, isCut := strings.Cut(args, " | head -")
+			output, code := run(t, command)
+			if lines, err := strconv.Atoi(most); isCut && err == nil {
+				output = strings.Join(strings.SplitAfter(output, "\n")[:lines], "")
+			}
 			if code == 2 {
 				t.Errorf("%s: %s: %s", path, args, output)
 			}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/fields"
@@ -136,7 +137,23 @@ func (c *Client) getByList(ctx context.Context, key source.Key, depth object.Dep
 			return o, nil
 		}
 	}
+	if !key.Type.Namespaced && !c.seesAll(ctx, key.Type) {
+		return nil, refusal
+	}
 	return nil, source.ErrAbsent
+}
+
+// seesAll reports whether a list of a cluster-scoped type leaves nothing out. OpenShift lists only the caller's own projects.
+// A proxy for tenants does the same for other types, and then answers a list that RBAC itself would refuse.
+func (c *Client) seesAll(ctx context.Context, t *kinds.Type) bool {
+	if t.Group == "project.openshift.io" {
+		return false
+	}
+	list := &authorizationv1.ResourceAttributes{Verb: "list", Group: t.Group, Resource: t.Resource}
+	allowed, err := c.ask(ctx, source.Review{
+		Resource: "selfsubjectaccessreviews", Body: &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: list}},
+	})
+	return allowed && err == nil
 }
 
 // List implements source.Source.

@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"maps"
 
 	"golang.org/x/sync/errgroup"
 
@@ -79,6 +80,9 @@ func getByListing(ctx context.Context, src Source, keys []Key, depth object.Dept
 	}
 	for _, key := range keys {
 		answers[key] = Got{Err: ErrAbsent}
+	}
+	if !s.Type.Namespaced { // A server that tenants share may leave those of the others out of such a list. A get tells.
+		defer maps.DeleteFunc(answers, func(key Key, got Got) bool { return key.Type == s.Type && got.Err != nil })
 	}
 	for _, o := range listing.Objects {
 		if _, wanted := answers[KeyOf(o)]; wanted {

@@ -56,6 +56,8 @@ func BenchmarkCluster(b *testing.B) {
 	}
 	meter, discard := build(b, "measure"), build(b, "discard")
 	const checker, far = "kubectl-check-ownerreferences --qps -1 --burst 1000", 40 * time.Millisecond
+	group, kind := customType(500 % 3)
+	named := "diagnose " + kind + "." + group + "/app-500 -n small"
 	for _, row := range []struct {
 		name         string
 		roundTrip    time.Duration
@@ -64,7 +66,8 @@ func BenchmarkCluster(b *testing.B) {
 	}{
 		{"sweep/40ms/discard", far, many, "diagnose -A", discard},
 		{"sweep/0ms/discard", 0, many, "diagnose -A", discard},
-		{"sweep/40ms/v0.1.0", far, many, "diagnose -A", "kubectl-owners-v0.1.0 diagnose -A"},
+		{"sweep/40ms/released", far, many, "diagnose -A", "kubectl-owners-released diagnose -A"},
+		{"named/40ms/released", far, many, named, "kubectl-owners-released " + named},
 		{"sweep/40ms/check-ownerreferences", far, few, "diagnose -A", checker},
 		{"sweep/0ms/check-ownerreferences", 0, few, "diagnose -A", checker},
 		{"tree/760/kubectl-tree", far, many, "tree deployment/app-500 -n small", "kubectl-tree deployment app-500 -n small"},

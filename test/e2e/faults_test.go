@@ -44,6 +44,24 @@ func through(t *testing.T, c *lab.Cluster, path string, fault func(w http.Respon
 	return " --kubeconfig " + kubeconfig
 }
 
+// A proxy for tenants refuses the get of another's cluster-scoped object, and leaves it out of a list.
+func TestAHiddenOwnerIsNotMissing(t *testing.T) {
+	t.Parallel()
+	c := lab.Start(t, lab.Options{})
+	owner := c.Create(t, lab.New("rbac.authorization.k8s.io/v1", "ClusterRole", "", "hidden"))
+	c.Create(t, lab.ConfigMap("default", "settings", lab.Ref(owner)))
+	proxy := through(t, c, "", func(w http.ResponseWriter, r *http.Request, pass http.Handler) {
+		switch {
+		case strings.HasSuffix(r.URL.Path, "/clusterroles"):
+			r.URL.RawQuery = "labelSelector=tenant"
+		case strings.HasSuffix(r.URL.Path, "/clusterroles/hidden"), strings.HasSuffix(r.URL.Path, "/selfsubjectaccessreviews"):
+			r.Header.Set("Impersonate-User", "tenant")
+		}
+		pass.ServeHTTP(w, r)
+	})
+	c.Report(t, "diagnose cm/settings -n default --direction up"+proxy).Expect(t, 3)
+}
+
 func TestFaultsOnTheWire(t *testing.T) {
 	t.Parallel()
 	c := shopCluster(t, lab.Options{})

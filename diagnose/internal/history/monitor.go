@@ -62,6 +62,8 @@ type findingKey struct {
 
 // followed is an object that changed during the watch.
 type followed struct {
+	// isUntimed is whether its last write advanced the time of no field manager, as on Kubernetes 1.21.
+	isUntimed bool
 	trail
 	born time.Time // if its creation was seen
 	// fields are what its loop changes. sampled is when they were asked for.
@@ -132,6 +134,8 @@ func (m *monitor) take(ctx context.Context, c source.Change) {
 		m.objects[c.UID] = o
 	}
 	writer := o.writerOf(c.Managers)
+	const slowest = 2 // seconds from a write to its event
+	o.isUntimed = len(c.Managers) > 1 && c.At.Unix()-writer.Time > slowest
 	w := write{
 		at: c.At, writer: writer.Name, status: writer.Status, managers: c.Managers, controlled: slices.ContainsFunc(c.Refs, (*object.Ref).Controls),
 		routine: c.Op == source.Created || isKubernetes(writer.Name) || object.IsApplier(writer.Name), busy: c.At.Sub(m.busy[c.Namespace]) < atOnce,
@@ -164,7 +168,7 @@ func (m *monitor) judge(ctx context.Context, now *object.Object, o *followed, r 
 		m.recall.note(now, r)
 	case r == nil || !r.isLoop():
 	case o.fields != nil && o.reported:
-		m.record(loopFinding(analysis.ObjectOf(now), *r, *o.fields, false))
+		m.record(o.hedged(loopFinding(analysis.ObjectOf(now), *r, *o.fields, false)))
 	case m.sampling < mostSampled && time.Since(o.sampled) > soon:
 		m.sampling, o.sampled = m.sampling+1, time.Now()
 		asked := sample{object: now, run: *r}
@@ -221,7 +225,14 @@ func (m *monitor) conclude(s sample, watching bool) {
 	}
 	s.fields.paths = append(s.fields.paths, o.marked.paths...)
 	o.fields, o.reported = &s.fields, true
-	m.record(loopFinding(analysis.ObjectOf(s.object), o.runs[i], s.fields, false))
+	m.record(o.hedged(loopFinding(analysis.ObjectOf(s.object), o.runs[i], s.fields, false)))
+}
+
+func (o *followed) hedged(f analysis.Finding) analysis.Finding {
+	if o.isUntimed {
+		f.Basis, f.Message = analysis.Inferred, f.Message+". The writer is a guess: it is the last one whose time the server has recorded"
+	}
+	return f
 }
 
 // record keeps the latest form of a finding, and tells of it when it is new or has become worse.

@@ -61,7 +61,7 @@ linters:
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/logscan
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/status
         layer-2:
-          files: ["**/diagnose/internal/permissions/**", "**/diagnose/internal/deletion/**", "**/diagnose/internal/controller/**", "**/diagnose/internal/orphans/**"]
+          files: ["**/diagnose/internal/permissions/**", "**/diagnose/internal/deletion/**", "**/diagnose/internal/controller/**"]
           list-mode: lax
           deny: *families
           allow:
@@ -69,6 +69,7 @@ linters:
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/collector
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/enqueue
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/knowledge
+          - github.com/kubectl-owners/kubectl-owners/diagnose/internal/logscan
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/references
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/availability
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/status
@@ -81,7 +82,7 @@ linters:
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis
           - github.com/kubectl-owners/kubectl-owners/diagnose/internal/enqueue
         logs:
-          files: ["**/diagnose/internal/logs/**"]
+          files: ["**/diagnose/internal/logs/**", "**/diagnose/internal/orphans/**"]
           deny:
           - {pkg: github.com/kubectl-owners/kubectl-owners/diagnose/internal/gather, desc: it is not in a lower layer}
           - {pkg: github.com/kubectl-owners/kubectl-owners/diagnose/internal/history, desc: it is not in a lower layer}
@@ -92,7 +93,7 @@ linters:
           - {pkg: github.com/kubectl-owners/kubectl-owners/internal/source, desc: only package gather reads}
           - {pkg: github.com/kubectl-owners/kubectl-owners/diagnose/internal/gather, desc: only package gather reads}
         only-the-reader-reads:
-          files: ["**/diagnose/**"]
+          files: ["**/diagnose/**", "!**/auditlog/providers.go"] # That file only names HTTP's codes.
           deny:
           - {pkg: net/http, desc: rules read through analysis.Reader}
           - {pkg: k8s.io/client-go, desc: rules read through analysis.Reader}

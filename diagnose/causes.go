@@ -92,7 +92,7 @@ func (run *run) addStory(r *Report, c *evidence.Case, ranked []*rank.Ranked) {
 func stagesOf(c *evidence.Case, s *evidence.Subject, ranked []*rank.Ranked) (stages []Stage) {
 	failing := rank.ByStage(s, ranked)
 	for _, seen := range explain.Stages(c, s) {
-		stage := Stage{Object: s.Place.Object, Name: seen.Stage.String(), Result: NotSeen, Detail: seen.Detail}
+		stage := Stage{Object: s.Place.Object, Name: seen.String(), Result: NotSeen, Detail: seen.Detail}
 		for _, f := range failing[seen.Stage] {
 			stage.Findings = append(stage.Findings, idOf(f.Finding))
 		}

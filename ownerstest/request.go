@@ -30,7 +30,7 @@ func permissionOf(req *http.Request) (p project.Permission, isResource bool) {
 		p.Verb = "watch"
 	case isCollection && req.Method == http.MethodGet:
 		p.Verb = "list"
-	case isCollection && req.Method == http.MethodDelete:
+	case isCollection && req.Method == http.MethodDelete: //nolint:forbidigo // It only looks at the operator's request.
 		p.Verb = "deletecollection"
 	default:
 		p.Verb = map[string]string{"GET": "get", "POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}[req.Method]

@@ -34,6 +34,8 @@ type Absent struct {
 	Served *kinds.Type
 	// Err says so, for a caller that learns no more.
 	Err error
+	// Unproved is whether it is only not in files that may leave it out.
+	Unproved bool
 }
 
 // Query chooses targets. With no Targets, Objects or Selector it sweeps the namespace.
@@ -126,7 +128,7 @@ func (l *loader) findTargets(ctx context.Context) ([]*object.Object, error) {
 				return nil, l.notFound(ctx, s)
 			}
 			l.noteDeleted(ctx, s)
-			l.Absent = append(l.Absent, Absent{Target{s.Type.Arg(), s.Name}, s.Type, l.notFound(ctx, s)})
+			l.Absent = append(l.Absent, Absent{Target{s.Type.Arg(), s.Name}, s.Type, l.notFound(ctx, s), notInFiles})
 		case notInFiles && q.AllowUnknown:
 		case s.Name != "" && a.err != nil && !apierrors.IsForbidden(a.err):
 			return nil, fmt.Errorf("reading %s %q: %w", s.Type, s.Name, a.err)

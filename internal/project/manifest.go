@@ -88,6 +88,9 @@ func parseManifest(name string, data []byte) *manifest {
 		}
 		return m
 	}
+	if bytes.HasPrefix(bytes.TrimSpace(data), []byte("```")) { // It was copied from Markdown.
+		data = bytes.ReplaceAll(data, []byte("```"), []byte("#"))
+	}
 	for _, doc := range splitDocuments(withoutTemplates(withoutDepth(data))) {
 		head := doc[:min(len(doc), 4000)]
 		m.runs = m.runs || isWorkload.Match(head)

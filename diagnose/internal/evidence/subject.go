@@ -76,7 +76,7 @@ func (s *Subject) Errors() []*Fact { return slices.Collect(s.Of(Error)) }
 // Below returns its dependents and theirs, nearest first.
 func (s *Subject) Below() []*Subject {
 	all, seen := []*Subject{s}, map[*Subject]bool{s: true}
-	for i := 0; i < len(all); i++ { //nolint:intrange // all grows.
+	for i := 0; i < len(all); i++ { // all grows.
 		for _, d := range all[i].Dependents {
 			if !seen[d] {
 				seen[d], all = true, append(all, d)

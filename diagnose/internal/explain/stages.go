@@ -157,7 +157,8 @@ func seeInputs(c *evidence.Case, s *subject) (bool, string) {
 // isUnseenChange reports whether an input changed after all that the controller is seen to have done. Many such objects are only mounted.
 func isUnseenChange(c *evidence.Case, s, input *subject) bool {
 	isLater := !s.Written.IsZero() && input.Edited.Sub(s.Written) > time.Minute && input.Role == evidence.Input && !input.Type.Custom()
-	return isLater && s.Controller.Found() && !(c.Timed && c.Within(time.Minute, input.Edited)) && !s.MentionedSince(input.Edited)
+	isFresh := c.Timed && c.Within(time.Minute, input.Edited)
+	return isLater && s.Controller.Found() && !isFresh && !s.MentionedSince(input.Edited)
 }
 
 func seeWrites(c *evidence.Case, s *subject) (works bool, detail string) {

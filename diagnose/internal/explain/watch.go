@@ -147,7 +147,7 @@ func ofAnotherClass(c *evidence.Case, s *subject) []hypothesis {
 				analysis.Advice("change the class", "Remove or change "+text.Clip(key)+", or run a controller for that value."))
 		}
 	}
-	for i := 0; i < min(len(theirs), 1); i++ {
+	if len(theirs) > 0 {
 		for _, key := range slices.Sorted(maps.Keys(theirs[0])) {
 			domain, _, _ := strings.Cut(key, "/")
 			isRelated := strings.HasSuffix("."+s.Type.Group, "."+domain) || strings.HasSuffix(domain, "."+s.Type.Group)

@@ -18,13 +18,13 @@ import (
 
 func (g *gatherer) readNeighbours(ctx context.Context, s *evidence.Subject) {
 	if s.Role == evidence.Named && s.Type.Custom() && !s.Terminating() {
-		g.readFailingReader(ctx, s)
+		g.readFailingReader(s)
 		g.readTakeovers(ctx, s)
 	}
 }
 
 // readFailingReader is for a kind that has no reconcile of its own: the operator reads it while it reconciles another.
-func (g *gatherer) readFailingReader(ctx context.Context, s *evidence.Subject) {
+func (g *gatherer) readFailingReader(s *evidence.Subject) {
 	c := g.controllers[s]
 	if c == nil || c.best == nil || c.best.Guess || s.Controller.Start != nil || s.Log.Latest != nil || s.Ready || s.Observed != nil || len(s.Owned) > 0 {
 		return

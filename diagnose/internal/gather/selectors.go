@@ -39,12 +39,13 @@ func selectorsOf(o *object.Object) (all []*selector) {
 	byPointer, parents := map[string]*selector{}, map[string]bool{}
 	for f := range o.Parts("spec") {
 		noun, isSelector := strings.CutSuffix(strings.ToLower(f.Name), "selector")
-		if f.Kind == '{' && isSelector && strings.Contains(noun, "namespace") {
+		switch {
+		case f.Kind == '{' && isSelector && strings.Contains(noun, "namespace"):
 			parents[f.Parent+"/"+strings.TrimSuffix(noun, "namespace")] = true
-		} else if f.Kind == '{' && isSelector && noun != "node" && !strings.Contains(strings.ToLower(f.Parent), "affinity") && !strings.Contains(f.Parent, "topology") {
+		case f.Kind == '{' && isSelector && noun != "node" && !strings.Contains(strings.ToLower(f.Parent), "affinity") && !strings.Contains(f.Parent, "topology"):
 			byPointer[f.Parent+"/"+f.Name] = &selector{field: f.Path(), noun: strings.TrimSuffix(noun, "label")}
 			all = append(all, byPointer[f.Parent+"/"+f.Name])
-		} else if f.Kind != '{' {
+		case f.Kind != '{':
 			addTerm(byPointer, f)
 		}
 	}

@@ -113,7 +113,10 @@ func Vanished(ctx context.Context, p *analysis.Pass, absent graph.Absent) (trace
 		f.Because = []string{past.reach + "."}
 	}
 	if traces.Found = signs != nil; traces.Found {
-		if !explained {
+		if !explained && absent.Unproved {
+			f.Summary, f.Basis = f.Object.String()+" is not in the files", analysis.Inferred
+			signs = slices.Insert(signs, 0, "it may have been deleted, or left out of them")
+		} else if !explained {
 			signs = slices.Insert(signs, 0, "nothing that is left says why")
 		}
 		for i := 1; i < len(signs); i++ {

@@ -81,13 +81,14 @@ func (m *monitor) judgeDeletions(ctx context.Context, before time.Time) {
 		if m.recall == nil {
 			d.ownerWent = m.cascaded(d)
 		}
-		if d.ownerWent != nil {
+		switch {
+		case d.ownerWent != nil:
 			m.ordinary(d, fmt.Sprintf("its owner %s was deleted just before, and dependents go with their owner", d.ownerWent), false)
-		} else if outlived >= 0 {
+		case outlived >= 0:
 			m.ordinary(d, fmt.Sprintf("its owner %s still existed then, so the garbage collector did not delete it", d.Refs[outlived]), true)
-		} else if len(d.Refs) == 0 {
+		case len(d.Refs) == 0:
 			m.ordinary(d, "it had no owner reference, so the garbage collector did not delete it", true)
-		} else {
+		default:
 			open, objects = append(open, d), append(objects, d.Object)
 		}
 	}

@@ -54,10 +54,11 @@ func workOut(ctx context.Context, p *analysis.Pass, c *logscan.Clue, dependent *
 			w.subject = new(found.Candidates[0].Account())
 		}
 	}
-	if owner != nil {
+	switch {
+	case owner != nil:
 		w.owners, w.ownerName = []*kinds.Type{owner}, c.Reconciled.Name
 		w.note = "The error does not name the owner, but the controller was reconciling a " + owner.Kind + "."
-	} else if w.subject != nil && c.Reconciled.Kind == "" {
+	case w.subject != nil && c.Reconciled.Kind == "":
 		for _, t := range p.Graph.Catalog.Types {
 			if t.Custom() && t != dependent {
 				if r := p.Read.Access.RightsOf(ctx, *w.subject, t, w.namespace); r.Watch > access.Everything && r.Finalizers == access.NotGranted {
@@ -66,7 +67,7 @@ func workOut(ctx context.Context, p *analysis.Pass, c *logscan.Clue, dependent *
 			}
 		}
 		w.note = "The error does not name the owner. This is a guess: the account watches " + text.Names(w.owners, 5) + ", and may not update their finalizers."
-	} else if c.Reconciled.Kind == "" {
+	case c.Reconciled.Kind == "":
 		w = byName(ctx, p, c, w)
 	}
 	return w

@@ -88,7 +88,7 @@ func (f *lintFlags) addMarkers(ctx context.Context, a *app, paths []string, befo
 		return before, err
 	}
 	for _, m := range added {
-		fmt.Fprintf(a.ErrOut, "Added to %s: %s\n", text.Safe(m.File), text.Safe(m.Marker))
+		_, _ = fmt.Fprintf(a.ErrOut, "Added to %s: %s\n", text.Safe(m.File), text.Safe(m.Marker))
 	}
 	a.notes = append(a.notes, "Added "+text.Count(len(added), "marker")+". Review the change, and run make manifests.")
 	return f.lint(ctx, a, paths)

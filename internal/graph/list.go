@@ -142,7 +142,7 @@ func (l *loader) tryList(ctx context.Context, scopes []scope) {
 	}
 	for _, s := range scopes {
 		a := <-answers[s]
-		l.listed[s] = answer{source.Listing{Whole: a.Whole}, a.err}
+		l.listed[s] = answer{Listing: source.Listing{Whole: a.Whole}, err: a.err}
 		l.nodes = slices.Grow(l.nodes, len(a.Objects))
 		for _, o := range a.Objects {
 			l.add(o)
@@ -172,7 +172,7 @@ func (l *loader) request(ctx context.Context, scopes []scope) map[scope]chan ans
 		if l.progress.done++; l.Query.Progress != nil {
 			l.Query.Progress(l.progress.done, l.progress.total)
 		}
-		answers[s] <- answer{listing, err}
+		answers[s] <- answer{Listing: listing, err: err}
 		return none
 	})
 	return answers

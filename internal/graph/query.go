@@ -128,7 +128,7 @@ func (l *loader) findTargets(ctx context.Context) ([]*object.Object, error) {
 				return nil, l.notFound(ctx, s)
 			}
 			l.noteDeleted(ctx, s)
-			l.Absent = append(l.Absent, Absent{Target{s.Type.Arg(), s.Name}, s.Type, l.notFound(ctx, s), notInFiles})
+			l.Absent = append(l.Absent, Absent{Target{s.Type.Arg(), s.Name}, s.Type, l.notFound(ctx, s), notInFiles || a.isPartial})
 		case notInFiles && q.AllowUnknown:
 		case s.Name != "" && a.err != nil && !apierrors.IsForbidden(a.err):
 			return nil, fmt.Errorf("reading %s %q: %w", s.Type, s.Name, a.err)
@@ -147,6 +147,8 @@ func (l *loader) findTargets(ctx context.Context) ([]*object.Object, error) {
 type answer struct {
 	source.Listing
 	err error
+	// isPartial is whether a name is only not in a list that may leave it out.
+	isPartial bool
 }
 
 // fetch uses a GET where the selection names one object, because a caller may have only that verb.
@@ -159,7 +161,7 @@ func (l *loader) fetch(ctx context.Context, s source.Selection) (a answer) {
 		return answer{Listing: source.Listing{Objects: []*object.Object{o}}}
 	}
 	if a.Listing, a.err = l.Source.List(ctx, s); a.err == nil && s.Name != "" && len(a.Objects) == 0 {
-		a.err = source.ErrAbsent
+		a.err, a.isPartial = source.ErrAbsent, !a.Whole
 	}
 	return a
 }

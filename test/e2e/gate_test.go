@@ -29,8 +29,10 @@ func TestPermissionsThatLintAsksFor(t *testing.T) {
 	}
 	role := lab.With(lab.New(rbac+"/v1", "Role", "default", "made"), `rules: [{apiGroups: [""], resources: [secrets], verbs: [delete]}]`)
 	binding := lab.With(lab.New(rbac+"/v1", "RoleBinding", "default", "made"), "roleRef: {kind: ClusterRole, name: 'system:auth-delegator'}")
-	event := lab.With(lab.New("events.k8s.io/v1", "Event", "default", "made"),
-		`{eventTime: "2020-01-01T00:00:00.000000Z", type: Normal, action: A, reason: A, reportingController: a, reportingInstance: a, regarding: {namespace: default}}`)
+	event := lab.With(
+		lab.New("events.k8s.io/v1", "Event", "default", "made"),
+		`{eventTime: "2020-01-01T00:00:00.000000Z", type: Normal, action: A, reason: A, reportingController: a, reportingInstance: a, regarding: {namespace: default}}`,
+	)
 	for name, need := range map[string]struct {
 		has, lacks rbacv1.PolicyRule
 		send       func(client.Client) error
@@ -86,7 +88,11 @@ func TestOneLineForEnvtest(t *testing.T) {
 		"broken":    {"configmaps", "list, create", "apps/v1", []string{"does not find its owner: wrong-group"}},
 	} {
 		roles, seen := t.TempDir(), &failureLog{}
-		role := fmt.Sprintf("{kind: ClusterRole, metadata: {name: manager-role}, rules: [{apiGroups: [''], resources: [%s], verbs: [%s]}]}", test.resources, test.verbs)
+		role := fmt.Sprintf(
+			"{kind: ClusterRole, metadata: {name: manager-role}, rules: [{apiGroups: [''], resources: [%s], verbs: [%s]}]}",
+			test.resources,
+			test.verbs,
+		)
 		lab.Check(t, os.WriteFile(filepath.Join(roles, "role.yaml"), []byte(role), 0o600))
 		operator := lab.Must(client.New(ownerstest.Config(seen, c.Config, roles), client.Options{}))(t)
 		lab.Check(t, operator.List(t.Context(), &corev1.ConfigMapList{}))

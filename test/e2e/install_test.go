@@ -48,7 +48,7 @@ func TestInstall(t *testing.T) {
 	inCheckout(t, lab.Root(), "git ls-files -co --exclude-standard | while read -r f; do [ ! -e \"$f\" ] || echo \"$f\"; done | tar -cf - -T - | tar -xf - -C "+clone)
 	inCheckout(t, clone, commitAll)
 	platform := runtime.GOOS + "_" + runtime.GOARCH
-	inCheckout(t, clone, "VERSION=0.2.0 hack/dist.sh "+dist+" "+platform)
+	inCheckout(t, clone, "VERSION=0.3.0 hack/dist.sh "+dist+" "+platform)
 	manifest := string(lab.Must(os.ReadFile(dist + "/krew/owners.yaml"))(t))
 	lab.Says(t, inCheckout(t, dist, "tar -tzf *.tar.gz"), "LICENSE")
 
@@ -57,13 +57,13 @@ func TestInstall(t *testing.T) {
 		defer server.Close()
 		index := t.TempDir()
 		lab.Check(t, os.Mkdir(index+"/plugins", 0o755))
-		local := strings.ReplaceAll(manifest, "https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.2.0", server.URL)
+		local := strings.ReplaceAll(manifest, "https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.3.0", server.URL)
 		lab.Check(t, os.WriteFile(index+"/plugins/owners.yaml", []byte(local), 0o644))
 		inCheckout(t, index, commitAll)
 
 		env := fmt.Sprintf("export KREW_ROOT=%s/krew KREW_NO_UPGRADE_CHECK=1 PATH=%[1]s/krew/bin:$PATH; ", c.Dir)
 		c.Sh(t, env+fmt.Sprintf("%s index add default %s && %[1]s install owners", lab.Tool(t, "krew"), index))
-		lab.Says(t, c.Sh(t, env+"kubectl owners version"), "kubectl-owners v0.2.0 ")
+		lab.Says(t, c.Sh(t, env+"kubectl owners version"), "kubectl-owners v0.3.0 ")
 		lab.Says(t, c.Sh(t, env+"kubectl owners diagnose secret/dependent; [ $? = 1 ]"), "owner-kind-misspelled")
 		lab.Says(t, c.Sh(t, env+"kubectl owners rbac cm/owner --as system:serviceaccount:default:operator; [ $? = 1 ]"), "configmaps/finalizers")
 
@@ -89,7 +89,7 @@ func TestInstall(t *testing.T) {
 	t.Run("make krew-install gives the same bytes, and can be run again", func(t *testing.T) {
 		root := t.TempDir()
 		inCheckout(t, clone, "touch LICENSE && export KREW_ROOT="+root+" && make krew-install && make krew-install")
-		lab.Says(t, inCheckout(t, root, "bin/kubectl-owners version"), "kubectl-owners v0.2.0 ")
+		lab.Says(t, inCheckout(t, root, "bin/kubectl-owners version"), "kubectl-owners v0.3.0 ")
 		checksum := regexp.MustCompile(`sha256: (\w{64})`).FindStringSubmatch(manifest)[1]
 		lab.Says(t, string(lab.Must(os.ReadFile(root+"/receipts/owners.yaml"))(t)), checksum)
 	})
@@ -97,7 +97,7 @@ func TestInstall(t *testing.T) {
 	t.Run("go install", func(t *testing.T) {
 		install := "GOBIN=" + dist + " go install -buildvcs=true ./cmd/kubectl-owners && " + dist + "/kubectl-owners version"
 		lab.Says(t, inCheckout(t, clone, install), "kubectl-owners v0.0.0-", strings.TrimSpace(inCheckout(t, clone, "git rev-parse --short=12 HEAD")))
-		lab.Says(t, inCheckout(t, clone, "git tag v0.2.0 && "+install), "kubectl-owners v0.2.0 ")
+		lab.Says(t, inCheckout(t, clone, "git tag v0.3.0 && "+install), "kubectl-owners v0.3.0 ")
 	})
 
 	t.Run("the committed manifest is valid", func(t *testing.T) {

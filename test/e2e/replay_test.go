@@ -56,7 +56,11 @@ func TestWhatTheServerRemembers(t *testing.T) {
 		c.Delete(t, owner, background)
 		c.Await(t, late, lab.Gone)
 		c.Create(t, lab.ConfigMap(ns, "owner"))
-		lab.Says(t, c.Report(t, "diagnose secret/late -n "+ns).Expect(t, 0, "object-deleted Secret/late (info)").Verdict.Text, "its owner ConfigMap/owner was deleted")
+		lab.Says(
+			t,
+			c.Report(t, "diagnose secret/late -n "+ns).Expect(t, 0, "object-deleted Secret/late (info)").Verdict.Text,
+			"its owner ConfigMap/owner was deleted",
+		)
 		lab.Says(t, c.Report(t, "diagnose secret/early -n "+ns).Expect(t, 3, "object-deleted Secret/early (info)").Verdict.Text, "still existed then")
 	})
 

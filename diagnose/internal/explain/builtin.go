@@ -176,7 +176,9 @@ func troubleOf(c *evidence.Case, s *subject) trouble {
 func podTrouble(c *evidence.Case, s *subject) trouble {
 	pod, _ := object.Body[object.Pod](s.Object) // One that does not decode shows no trouble.
 	failed, ofJob := pod.Status.Phase == corev1.PodFailed, s.Owner != nil && s.Owner.Type.Kind == "Job"
-	if isReplaced := len(s.Refs) > 0 && (s.Owner == nil || !s.Owner.Type.Custom()); failed && s.Role != evidence.Named && (isReplaced || s.Role == evidence.Chosen) {
+	if isReplaced := len(s.Refs) > 0 &&
+		(s.Owner == nil || !s.Owner.Type.Custom()); failed && s.Role != evidence.Named &&
+		(isReplaced || s.Role == evidence.Chosen) {
 		return trouble{}
 	}
 	if sidecar, ended := status.Sidecar(pod); sidecar != "" && ofJob && c.Outlasted(ended) {
@@ -225,7 +227,11 @@ func workloadTrouble(c *evidence.Case, s *subject) trouble {
 		return quoting("cannot create Pods", s.Errors()[refusal])
 	}
 	for _, condition := range s.Conditions() {
-		f := &fact{Kind: evidence.Error, Quote: redact.Message(cmp.Or(condition.Message, condition.Reason)), From: evidence.Origin{Where: "the " + text.Clip(condition.Type) + " condition"}}
+		f := &fact{
+			Kind:  evidence.Error,
+			Quote: redact.Message(cmp.Or(condition.Message, condition.Reason)),
+			From:  evidence.Origin{Where: "the " + text.Clip(condition.Type) + " condition"},
+		}
 		isPast := s.Role == evidence.Chosen && len(s.Refs) > 0 || s.Owner != nil && s.Owner.Type.Kind == "CronJob"
 		switch {
 		case condition.Type == "Failed" && condition.Status == "True" && !isPast:
@@ -256,7 +262,10 @@ func conditionTrouble(s *subject) trouble {
 		return trouble{}
 	}
 	complaint := s.Complaints[0]
-	return quoting("reports an error", &fact{Kind: evidence.Error, Last: complaint.Time, Quote: redact.Message(complaint.Text), From: evidence.Origin{Where: complaint.Where}})
+	return quoting(
+		"reports an error",
+		&fact{Kind: evidence.Error, Last: complaint.Time, Quote: redact.Message(complaint.Text), From: evidence.Origin{Where: complaint.Where}},
+	)
 }
 
 // warningTrouble takes a Warning that keeps coming, or that answered the last change with nothing after it.

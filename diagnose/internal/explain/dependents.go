@@ -29,7 +29,9 @@ func isSettled(c *evidence.Case, s *subject) bool {
 func dependentMissing(s *subject, missing analysis.Object, message string) hypothesis {
 	h := inferred(s, analysis.DependentMissing, s.String()+" lacks a dependent")
 	h.Key, h.Identity, h.Message, h.For = h.Key+missing.String(), missing.String(), message, present(s.Log.Repeated)
-	h.Remedies = []analysis.Remedy{retry(s, "The controller may not notice that a dependent is deleted. If a reconcile does not bring it back, report that to its authors.")}
+	h.Remedies = []analysis.Remedy{
+		retry(s, "The controller may not notice that a dependent is deleted. If a reconcile does not bring it back, report that to its authors."),
+	}
 	return h
 }
 
@@ -129,8 +131,10 @@ func serviceWithoutPods(c *evidence.Case, s *subject) (all []hypothesis) {
 			h := inferred(service, analysis.InputMissing, fmt.Sprintf("%s selects no Pod of %s", service, s))
 			h.Message = fmt.Sprintf("its selector has %s, and no Pod has that key. %s has all its other labels", lacked, pod)
 			h.Began, h.For = service.Edited, present(lastWrite(service, "spec"))
-			h.Remedies = []analysis.Remedy{analysis.Advice("check that label", "If the operator sets this label on one Pod, such as the leader, find out why it has chosen none. "+
-				"If the key is left from an earlier release, remove it from the selector.")}
+			h.Remedies = []analysis.Remedy{
+				analysis.Advice("check that label", "If the operator sets this label on one Pod, such as the leader, find out why it has chosen none. "+
+					"If the key is left from an earlier release, remove it from the selector."),
+			}
 			all = append(all, h)
 		}
 	}

@@ -82,7 +82,8 @@ func putBack(c *evidence.Case, s *subject) []hypothesis {
 	for i, undo := range slices.Backward(edits) {
 		isOwnController := s.Type.Custom() && slices.ContainsFunc(s.Writers, func(w object.Writer) bool { return w.Status && w.Manager == undo.Actor })
 		isLast := !slices.ContainsFunc(edits[i+1:], func(later *fact) bool { return later.Field == undo.Field })
-		if !isLast || undo.Actor == "" || status.IsPerson(undo.Actor) || isOwnController || strings.HasPrefix(undo.Field, "metadata.") || !c.Within(time.Hour, undo.Last) {
+		if !isLast || undo.Actor == "" || status.IsPerson(undo.Actor) || isOwnController || strings.HasPrefix(undo.Field, "metadata.") ||
+			!c.Within(time.Hour, undo.Last) {
 			continue
 		}
 		for _, edit := range slices.Backward(edits[:i]) {

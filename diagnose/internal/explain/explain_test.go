@@ -56,7 +56,9 @@ func edit(actor, was, is string, age time.Duration) *fact {
 
 func TestExplainers(t *testing.T) {
 	missing := func(s *subject) {
-		s.Links = []*evidence.Link{{Field: "spec.secretRef.name", Object: analysis.Object{APIVersion: "v1", Kind: "Secret", Name: "login"}, Presence: evidence.Absent}}
+		s.Links = []*evidence.Link{
+			{Field: "spec.secretRef.name", Object: analysis.Object{APIVersion: "v1", Kind: "Secret", Name: "login"}, Presence: evidence.Absent},
+		}
 	}
 	queue := func(q evidence.Queue) func(*subject) { return func(s *subject) { s.Controller.Queue = &q } }
 	facts := func(all ...*fact) func(*subject) { return func(s *subject) { s.Facts = all } }

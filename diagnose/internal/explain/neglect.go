@@ -71,12 +71,16 @@ func silence(c *evidence.Case, s *subject, since time.Time) (sentences []string,
 		return []string{"Its log names the object, but nothing shows whether that was after the last change."}, []analysis.Remedy{filters}
 	case isIdle(s) && s.MentionedSince(since) && s.Log.Repeated == nil:
 		return []string{"It reconciled the object after the last change, and its metrics show that it is idle now. So Reconcile returned early."},
-			[]analysis.Remedy{analysis.Advice("read its log", "Read the last lines about the object, to see on which condition Reconcile returns. A restart does not help.")}
+			[]analysis.Remedy{
+				analysis.Advice("read its log", "Read the last lines about the object, to see on which condition Reconcile returns. A restart does not help."),
+			}
 	case isIdle(s) && !s.MentionedSince(since):
 		return []string{"Its metrics show that it answers and is idle, so the change gave it no request."}, []analysis.Remedy{filters}
 	case k.Queue != nil && k.Queue.Depth > 0 && k.Queue.Reconciles > 0:
 		return []string{"Its metrics show " + describeQueue(k.Queue) + "."},
-			[]analysis.Remedy{analysis.Advice("give it more workers", "Wait for the queue to empty. If it does not, raise the controller's concurrency or its rate limit.")}
+			[]analysis.Remedy{
+				analysis.Advice("give it more workers", "Wait for the queue to empty. If it does not, raise the controller's concurrency or its rate limit."),
+			}
 	case !k.HasLog:
 		return nil, []analysis.Remedy{analysis.Advice("read its log", "Read the controller's log since that change. "+trigger(s))}
 	case s.MentionedSince(since) && s.Log.Repeated != nil:
@@ -124,7 +128,12 @@ func unwatchedDependents(_ *evidence.Case, s *subject) (all []hypothesis) {
 		case known && !watched && d.Owner == s:
 			h.Rule, h.Key, h.Remedies = analysis.WatchMissing, fmt.Sprint(s.Type, d.Type), []analysis.Remedy{controller.AddWatch(d.Type)}
 			h.Summary = fmt.Sprintf("a change to %s triggers no reconcile", d)
-			h.Message = fmt.Sprintf("the controller of %s does not watch %s. At its start it logged watches for %s", s.Type.Kind, d.Type.Kind, text.List(k.Start.Watches, 8))
+			h.Message = fmt.Sprintf(
+				"the controller of %s does not watch %s. At its start it logged watches for %s",
+				s.Type.Kind,
+				d.Type.Kind,
+				text.List(k.Start.Watches, 8),
+			)
 		case len(d.Refs) == 1 && d.Owner == nil && (watched || !known && mayUseOwns(s)):
 			h.Rule, h.Remedies = analysis.OwnerNotController, []analysis.Remedy{controller.MatchEveryOwner(k.Release, s.Type, d.Type)}
 			h.Summary = fmt.Sprintf("a change to %s may trigger no reconcile", d)

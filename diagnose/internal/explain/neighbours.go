@@ -37,7 +37,12 @@ func takenOver(_ *evidence.Case, s *subject) (all []hypothesis) {
 	for f := range s.Of(evidence.Takeover) {
 		h := inferred(s, analysis.WritersConflict, fmt.Sprintf("two objects named %s share %s", text.Clip(s.Name), f.About))
 		h.Key, h.Identity = analysis.Key(f.About), analysis.Key(f.About)
-		h.Message = fmt.Sprintf("it was created with the %s in namespace %s, and now refers only to namespace %s, which has a newer one", s.Type.Kind, s.Namespace, f.Is)
+		h.Message = fmt.Sprintf(
+			"it was created with the %s in namespace %s, and now refers only to namespace %s, which has a newer one",
+			s.Type.Kind,
+			s.Namespace,
+			f.Is,
+		)
 		h.Remedies = []analysis.Remedy{analysis.CodeChange("Put the namespace into the name of each cluster-scoped object. "+
 			"Until then, each "+s.Type.Kind+" needs a name that is unique in the cluster.", "")}
 		all = append(all, h)
@@ -103,7 +108,11 @@ func finalizerOfOldRelease(c *evidence.Case, s *subject) []hypothesis {
 		return nil
 	}
 	h := inferred(s, analysis.FinalizerNotRemoved, s.String()+" has been terminating"+c.For(s.WaitsSince()))
-	h.Message = fmt.Sprintf("the controller probably no longer knows the finalizer %s. %s was created since its upgrade, and has none", text.Clip(s.Cleanup), newer[0])
+	h.Message = fmt.Sprintf(
+		"the controller probably no longer knows the finalizer %s. %s was created since its upgrade, and has none",
+		text.Clip(s.Cleanup),
+		newer[0],
+	)
 	h.For = k.History[i : i+1]
 	h.Remedies = []analysis.Remedy{analysis.Advice("read the release notes", "See what the operator's release notes say of that finalizer. "+
 		"Do its cleanup by hand, and then remove it. A restart does not help.")}

@@ -158,7 +158,10 @@ func withAdvice(c *evidence.Case, s *subject, h hypothesis, errs []*fact) hypoth
 	return h
 }
 
-var reportSchema = analysis.Advice("correct the value", "Applying the CRD again does not help. Correct the value that is written, or report it to the operator's authors.")
+var reportSchema = analysis.Advice(
+	"correct the value",
+	"Applying the CRD again does not help. Correct the value that is written, or report it to the operator's authors.",
+)
 
 // hasCurrentCRD reports whether the CRD was changed when the controller's present release was rolled out, or later.
 func hasCurrentCRD(s *subject) bool {
@@ -188,7 +191,9 @@ func notReady(c *evidence.Case, s *subject) []hypothesis {
 	h := seenIn(about(s, analysis.ReconcileFailing, s.String()+" has not been ready"+c.For(s.WaitsSince())), waits[0])
 	h.Depth, h.Message, h.Began, h.Waited = evidence.Symptom, "it says "+waits[0].Quote.Quoted(), s.WaitsSince(), true
 	h.Cause, h.For = strings.ReplaceAll(waits[0].Quote.String(), s.Name, ""), append(h.For, hints(s)...)
-	h.Remedies = []analysis.Remedy{analysis.LookFurther("See which of its dependents are not ready.", append([]string{"owners", "tree"}, action.TargetOf(s.Object).Args()...)...)}
+	h.Remedies = []analysis.Remedy{
+		analysis.LookFurther("See which of its dependents are not ready.", append([]string{"owners", "tree"}, action.TargetOf(s.Object).Args()...)...),
+	}
 	if !overdue(c, s) {
 		h.Severity = analysis.Info
 	} else if s.Complaints[0].Phase {

@@ -224,7 +224,9 @@ func needlessRollout(c *evidence.Case, s *subject) []hypothesis {
 	h := inferred(s, analysis.ReconcileLoop, "the Pods of "+s.String()+" were replaced with no need")
 	h.Message = fmt.Sprintf("only the order of %s changed in the template, and the spec of %s did not change", templateField(change), owner)
 	h.Began, h.For = change.Last, []*fact{change}
-	h.Remedies = []analysis.Remedy{analysis.CodeChange("Sort that list before it is written. If the controller builds it from a map, each restart can replace the Pods again.", "")}
+	h.Remedies = []analysis.Remedy{
+		analysis.CodeChange("Sort that list before it is written. If the controller builds it from a map, each restart can replace the Pods again.", ""),
+	}
 	return one(h)
 }
 

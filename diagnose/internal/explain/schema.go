@@ -77,8 +77,10 @@ func storedAgainstSchema(_ *evidence.Case, s *subject) []hypothesis {
 	if s.Definition.ChangedBy != "" {
 		h.For = append(h.For, changeOfCRD(s.Definition))
 	}
-	h.Remedies = []analysis.Remedy{analysis.Advice("add the fields", "Add those fields to the stored object with one patch, using --subresource=status for the status. "+
-		"Or make them optional in the CRD. Applying the same CRD again does not help.")}
+	h.Remedies = []analysis.Remedy{
+		analysis.Advice("add the fields", "Add those fields to the stored object with one patch, using --subresource=status for the status. "+
+			"Or make them optional in the CRD. Applying the same CRD again does not help."),
+	}
 	return one(h)
 }
 

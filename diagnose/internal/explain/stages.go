@@ -136,7 +136,10 @@ func seeInputs(c *evidence.Case, s *subject) (bool, string) {
 		case to != nil && to.Type.Custom() && (to.HasSymptom() || len(to.Errors()) > 0):
 			odd = append(odd, fmt.Sprintf("%s, which %s names, is not working", to, link.Field))
 		case to != nil && isUnseenChange(c, s, to):
-			odd = append(odd, fmt.Sprintf("%s, which %s names, changed %s, and no reconcile shows since. %s", to, link.Field, c.Ago(to.Edited), strings.TrimSuffix(watchOf(s, to), ".")))
+			odd = append(
+				odd,
+				fmt.Sprintf("%s, which %s names, changed %s, and no reconcile shows since. %s", to, link.Field, c.Ago(to.Edited), strings.TrimSuffix(watchOf(s, to), ".")),
+			)
 		default:
 			exist++
 		}

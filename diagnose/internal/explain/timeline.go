@@ -64,7 +64,8 @@ func laterChanges(s *subject) (facts []*fact) {
 		isLater := f.Last.Unix()-s.Created > 10 || f.Kind == evidence.Edit && object.IsApplier(f.Actor)
 		isEdit := (f.Kind == evidence.Edit || f.Kind == evidence.Write && f.Field != "status" && !isTold) && isLater && !strings.HasPrefix(f.Actor, "kube-")
 		isLate := f.Kind == evidence.Creation && s.Owner != nil && s.Created-s.Owner.Created > 60 && s.Role != evidence.Named
-		if isEdit || isLate || slices.Contains([]evidence.Kind{evidence.Deletion, evidence.Revision, evidence.Reordering, evidence.Scaling, evidence.Recreation}, f.Kind) {
+		if isEdit || isLate ||
+			slices.Contains([]evidence.Kind{evidence.Deletion, evidence.Revision, evidence.Reordering, evidence.Scaling, evidence.Recreation}, f.Kind) {
 			facts = append(facts, f)
 		}
 	}

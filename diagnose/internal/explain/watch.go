@@ -143,8 +143,10 @@ func ofAnotherClass(c *evidence.Case, s *subject) []hypothesis {
 		isShared := count(func(m map[string]string) bool { return m[key] == own[key] }) > 0
 		isOurs := s.Controller.Found() && slices.ContainsFunc(s.Controller.Settings, func(setting string) bool { return strings.Contains(setting, own[key]) })
 		if isClass(key) && !isShared && !isOurs && (len(working) > 0 || s.Untouched() && s.Controller.Found()) {
-			return found(fmt.Sprintf("it has %s=%s, which probably asks for another controller than the one that runs", text.Clip(key), shortValue(redact.Value(key, own[key]))),
-				analysis.Advice("change the class", "Remove or change "+text.Clip(key)+", or run a controller for that value."))
+			return found(
+				fmt.Sprintf("it has %s=%s, which probably asks for another controller than the one that runs", text.Clip(key), shortValue(redact.Value(key, own[key]))),
+				analysis.Advice("change the class", "Remove or change "+text.Clip(key)+", or run a controller for that value."),
+			)
 		}
 	}
 	if len(theirs) > 0 {

@@ -99,10 +99,17 @@ func filteredCache(_ *evidence.Case, s *subject) []hypothesis {
 			continue
 		}
 		h := seenIn(about(s, analysis.CacheFiltered, s.String()+" is not reconciled"), err)
-		h.Stage, h.Key, h.Basis, h.Cause, h.Explains, h.Replaces = evidence.AtWatch, analysis.Key(link.Object), analysis.Inferred, existing.Type.String(), s.Errors(), true
-		h.Message = fmt.Sprintf("the controller keeps creating %s, which exists. Its cache probably holds only objects with some label, or of some namespaces", existing)
+		h.Stage, h.Basis, h.Explains, h.Replaces = evidence.AtWatch, analysis.Inferred, s.Errors(), true
+		h.Key, h.Cause = analysis.Key(link.Object), existing.Type.String()
+		h.Message = fmt.Sprintf(
+			"the controller keeps creating %s, which exists. Its cache probably holds only objects with some label, or of some namespaces",
+			existing,
+		)
 		h.Remedies = []analysis.Remedy{
-			analysis.Advice("add the label", fmt.Sprintf("Give %s the label that the cache selects, as set in cache.Options. Make the controller set it too.", existing)),
+			analysis.Advice(
+				"add the label",
+				fmt.Sprintf("Give %s the label that the cache selects, as set in cache.Options. Make the controller set it too.", existing),
+			),
 			analysis.CodeChange("Read this type past the cache. If the controller creates without a Get, use controllerutil.CreateOrPatch.",
 				fmt.Sprintf("client.CacheOptions{DisableFor: []client.Object{\n\t&%s{},\n}}", existing.Type.Kind)),
 		}

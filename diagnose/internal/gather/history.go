@@ -116,7 +116,14 @@ func reachOf(past *history.Past) *evidence.Past {
 func (g *gatherer) addLives(s *evidence.Subject, past *history.Past, findings []analysis.Finding) {
 	const window, lossMatters = 30 * time.Minute, 24 * time.Hour
 	created := time.Unix(s.Created, 0).UTC()
-	lives := &evidence.Fact{Kind: evidence.Recreation, About: s.Place.Object, First: created, Last: created, Count: 1, From: evidence.Origin{Where: "the API server's history"}}
+	lives := &evidence.Fact{
+		Kind:  evidence.Recreation,
+		About: s.Place.Object,
+		First: created,
+		Last:  created,
+		Count: 1,
+		From:  evidence.Origin{Where: "the API server's history"},
+	}
 	for _, c := range slices.Backward(past.Changes) {
 		if born := time.Unix(c.Created, 0).UTC(); c.Op == source.Deleted && c.UID != s.UID && (lives.Count == 1 || g.Within(window, born)) {
 			lives.First, lives.Count = born, lives.Count+1

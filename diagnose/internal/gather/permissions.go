@@ -48,7 +48,10 @@ func essentials(s *evidence.Subject, c *workload.Candidate) (needs []demand) {
 		needs = append(needs, demand{purpose: access.ForWatch, typ: s.Type, namespace: s.Namespace, verbs: watchVerbs})
 	}
 	if s.Cleanup != "" {
-		needs = append(needs, demand{purpose: access.ForWrite, typ: s.Type, namespace: s.Namespace, verbs: writeVerbs, note: "It needs that to remove its finalizer."})
+		needs = append(
+			needs,
+			demand{purpose: access.ForWrite, typ: s.Type, namespace: s.Namespace, verbs: writeVerbs, note: "It needs that to remove its finalizer."},
+		)
 	}
 	return needs
 }
@@ -66,7 +69,14 @@ func (g *gatherer) likelyNeeds(ctx context.Context, s *evidence.Subject, c *work
 			note: "This is inferred: it has Roles only, and nothing was seen that limits its cache to their namespaces.",
 		})
 	}
-	write := demand{purpose: access.ForWrite, typ: s.Type, subresource: "status", namespace: s.Namespace, verbs: writeVerbs, note: "The status is behind the spec."}
+	write := demand{
+		purpose:     access.ForWrite,
+		typ:         s.Type,
+		subresource: "status",
+		namespace:   s.Namespace,
+		verbs:       writeVerbs,
+		note:        "The status is behind the spec.",
+	}
 	switch {
 	case !s.Type.HasStatus():
 	case s.Lags():
@@ -117,7 +127,10 @@ func (g *gatherer) deny(ctx context.Context, s *evidence.Subject, c *workload.Ca
 			a.Severity = analysis.Warning
 		}
 		denied = true
-		s.Facts = append(s.Facts, &evidence.Fact{Kind: evidence.Denial, About: s.Place.Object, Checked: []analysis.Finding{a.Denied(ctx, g.Pass, need.purpose, missing)}})
+		s.Facts = append(
+			s.Facts,
+			&evidence.Fact{Kind: evidence.Denial, About: s.Place.Object, Checked: []analysis.Finding{a.Denied(ctx, g.Pass, need.purpose, missing)}},
+		)
 	}
 	return denied
 }

@@ -94,7 +94,9 @@ func (c *check) reportDifference(m model, l lack) {
 		f.Severity, f.Cause = analysis.Info, name+" has less"
 	}
 	if m.install.Name != markersName && c.isGenerated(l.install, role, c.ModuleOf(role.File)) {
-		f.Remedies = []analysis.Remedy{analysis.Advice("make them agree", "If the operator needs it, add a marker, and run make manifests. If not, remove it from "+m.name+".")}
+		f.Remedies = []analysis.Remedy{
+			analysis.Advice("make them agree", "If the operator needs it, add a marker, and run make manifests. If not, remove it from "+m.name+"."),
+		}
 	}
 	f.Summary = strings.Replace(f.Summary, "The roles in .", "The roles at the top", 1)
 	c.report(sure(gosource.Position{File: role.File, Line: role.Line}), c.kindOf(l.Permission), f)
@@ -107,7 +109,8 @@ func (c *check) lacksOf(install *project.Install, wanted []project.Permission) (
 		kind := c.kindOf(p)
 		isLeftOut := strings.Contains(p.Group+p.Resource+p.Verb, "*") || isNamespaced && kind != nil && kind.ClusterScoped() || isUnused(p)
 		// A rule with several groups and several resources also names pairs that do not exist.
-		isNoResource := kind == nil && (kinds.Builtin().HasGroup(p.Group) || slices.ContainsFunc(c.Kinds, func(k *gosource.Kind) bool { return k.Own && k.Group == p.Group }))
+		isNoResource := kind == nil &&
+			(kinds.Builtin().HasGroup(p.Group) || slices.ContainsFunc(c.Kinds, func(k *gosource.Kind) bool { return k.Own && k.Group == p.Group }))
 		if isLeftOut || isNoResource || install.Allows(p) != project.Denied || c.reported[reported{install, p.Group, p.Resource, p.Verb}] {
 			continue
 		}

@@ -23,7 +23,8 @@ func (c *check) escalations(matched map[unit][]*project.Install) {
 		}
 		write := slices.IndexFunc(c.Calls, func(call gosource.Call) bool {
 			isWrite := call.Verb == "create" || call.Via == gosource.Apply
-			return isWrite && call.Live && call.Own == gosource.Yes && unitOf(call.Site) == unitOf(g.Site) && slices.Contains(kinds, call.Kind.Kind) && !call.Kind.Custom()
+			return isWrite && call.Live && call.Own == gosource.Yes && unitOf(call.Site) == unitOf(g.Site) && slices.Contains(kinds, call.Kind.Kind) &&
+				!call.Kind.Custom()
 		})
 		if write < 0 {
 			continue
@@ -65,7 +66,12 @@ func (c *check) escalation(g gosource.Grant, kind *gosource.Kind, install *proje
 			Identity: fmt.Sprint(install.Name, " ", l.resourceName()),
 		}, l, at)
 		if g.ClusterRole != "" {
-			f.Message = fmt.Sprintf("it binds the ClusterRole %s, and holds neither bind on it nor all its rules, such as %s on %s", g.ClusterRole, l.verbs[0], l.resourceName())
+			f.Message = fmt.Sprintf(
+				"it binds the ClusterRole %s, and holds neither bind on it nor all its rules, such as %s on %s",
+				g.ClusterRole,
+				l.verbs[0],
+				l.resourceName(),
+			)
 			f.Remedies = []analysis.Remedy{{
 				Title: "grant bind", Risk: analysis.Safe, Summary: "Let it bind that one role. It can then give that role to any account, its own included:",
 				Code: fmt.Sprintf("- apiGroups: [%s]\n  resources: [clusterroles]\n  resourceNames: [%q]\n  verbs: [bind]", rbacv1.GroupName, g.ClusterRole),

@@ -72,9 +72,17 @@ func (c *check) grant(f analysis.Finding, l lack, at gosource.Position) analysis
 		c.reported[reported{l.install, l.Group, l.Resource, verb}] = true
 	}
 	marker := analysis.Remedy{
-		Title: "grant the permission", Risk: analysis.Safe, At: analysis.Location{File: c.Path(at.File), Line: at.Line},
+		Title:   "grant the permission",
+		Risk:    analysis.Safe,
+		At:      analysis.Location{File: c.Path(at.File), Line: at.Line},
 		Summary: "Add this marker above Reconcile, with an empty line after it, and run make manifests:",
-		Code:    fmt.Sprintf("// %sgroups=%s,resources=%s,verbs=%s", gosource.RBACMarker, cmp.Or(l.Group, `""`), quoted(l.Resource), quoted(strings.Join(l.verbs, ";"))),
+		Code: fmt.Sprintf(
+			"// %sgroups=%s,resources=%s,verbs=%s",
+			gosource.RBACMarker,
+			cmp.Or(l.Group, `""`),
+			quoted(l.Resource),
+			quoted(strings.Join(l.verbs, ";")),
+		),
 	}
 	ignored := slices.IndexFunc(c.Markers, func(m gosource.Marker) bool {
 		return m.Ignored && l.isGrantedBy(&project.Install{Roles: []*project.Role{{Rules: []rbacv1.PolicyRule{ruleOf(m)}}}})
@@ -88,7 +96,11 @@ func (c *check) grant(f analysis.Finding, l lack, at gosource.Position) analysis
 	case l.isGrantedBy(c.markersOf(module)):
 		f.Remedies = []analysis.Remedy{analysis.Advice("make the manifests", "A marker grants it, and the role is out of date. Run make manifests.")}
 	case ignored >= 0:
-		marker.Summary = fmt.Sprintf("%s Put an empty line below the markers at %s, and run make manifests. Or add this one:", ignoredMarker, c.where(c.Markers[ignored].Position))
+		marker.Summary = fmt.Sprintf(
+			"%s Put an empty line below the markers at %s, and run make manifests. Or add this one:",
+			ignoredMarker,
+			c.where(c.Markers[ignored].Position),
+		)
 		fallthrough
 	default:
 		f.Remedies = []analysis.Remedy{marker}

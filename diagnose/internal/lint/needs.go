@@ -61,7 +61,12 @@ func (c *check) needs() (all []need) {
 		r.Guessed = r.Guessed || r.Controller == nil && len(c.Controllers) > 0 // It may be a command for people.
 		if r.Owner != nil && r.Blocks == gosource.Yes && (r.Helper != "" || r.Attached || r.Controller != nil) {
 			all = append(all, need{
-				Site: r.Site, rule: analysis.FinalizersForbidden, kind: r.Owner, subresource: "finalizers", verbs: []string{"update"}, why: "the reference sets blockOwnerDeletion",
+				Site:        r.Site,
+				rule:        analysis.FinalizersForbidden,
+				kind:        r.Owner,
+				subresource: "finalizers",
+				verbs:       []string{"update"},
+				why:         "the reference sets blockOwnerDeletion",
 			})
 		}
 		if r.Live && r.Existing && r.Dependent != nil {

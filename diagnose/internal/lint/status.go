@@ -24,10 +24,16 @@ func (c *check) statuses() {
 			}
 			seen[fault{call.Kind, crd.File}] = true
 			c.report(call.Site, call.Kind, analysis.Finding{
-				Rule: analysis.StatusNotServed, Summary: "The operator cannot write the status of " + a(call.Kind), Identity: crd.File, Cause: call.Kind.String(),
+				Rule:       analysis.StatusNotServed,
+				Summary:    "The operator cannot write the status of " + a(call.Kind),
+				Identity:   crd.File,
+				Cause:      call.Kind.String(),
 				Message:    fmt.Sprintf("the CRD at %s has no status subresource", c.where(gosource.Position{File: crd.File, Line: crd.Line})),
 				Controller: analysis.Does(`gets "not found", although the object exists`),
-				Remedies:   change("// +kubebuilder:subresource:status", "Add this marker to the type, and run make manifests. Or add subresources.status to each version of the CRD."),
+				Remedies: change(
+					"// +kubebuilder:subresource:status",
+					"Add this marker to the type, and run make manifests. Or add subresources.status to each version of the CRD.",
+				),
 			})
 		}
 	}

@@ -129,7 +129,8 @@ func (a Attempt) isOwnRefusal(ctx context.Context, p *analysis.Pass, c *logscan.
 	case c.Reconciled.Namespace != "" && !slices.Contains([]string{"", home, c.Reconciled.Namespace}, c.Namespace):
 		return false // A spec can point a controller at any namespace.
 	}
-	matches := c.Kind == logscan.WatchRefused && (asks("list") || asks("watch")) || c.Kind == logscan.Refused && (asks(c.Detail) || wanted.Group == kinds.Lease.Group)
+	matches := c.Kind == logscan.WatchRefused && (asks("list") || asks("watch")) ||
+		c.Kind == logscan.Refused && (asks(c.Detail) || wanted.Group == kinds.Lease.Group)
 	return matches && !repeatsSpec(ctx, p, c)
 }
 

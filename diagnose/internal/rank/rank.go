@@ -233,7 +233,8 @@ func ByStage(s *evidence.Subject, ranked []*Ranked) map[evidence.Stage][]*Ranked
 	failing, ways := map[evidence.Stage][]*Ranked{}, upstream(s)
 	for _, r := range ranked {
 		w, concerns := ways[r.Subject]
-		if stage := [...]evidence.Stage{itself: r.Stage, asInput: evidence.AtInputs, asDependent: evidence.AtDependents}[w]; concerns && stage != evidence.NoStage && r.Severity != analysis.Info {
+		if stage := [...]evidence.Stage{itself: r.Stage, asInput: evidence.AtInputs, asDependent: evidence.AtDependents}[w]; concerns && stage != evidence.NoStage &&
+			r.Severity != analysis.Info {
 			failing[stage] = append(failing[stage], r)
 		}
 	}

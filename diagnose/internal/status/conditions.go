@@ -30,7 +30,14 @@ func conditionsIn(parts []part) (conditions []condition) {
 			continue
 		}
 		seen[key] = true
-		c := condition{kind: v["type"], status: v["status"], reason: v["reason"], message: v["message"], severity: v["severity"], nested: list != "/status/conditions"}
+		c := condition{
+			kind:     v["type"],
+			status:   v["status"],
+			reason:   v["reason"],
+			message:  v["message"],
+			severity: v["severity"],
+			nested:   list != "/status/conditions",
+		}
 		switch strings.ToLower(c.status) {
 		case "true", "": // Some kinds write a bool, and some list a condition only while it holds.
 			c.status = "True"

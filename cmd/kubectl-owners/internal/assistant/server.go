@@ -33,8 +33,12 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, version string, run
 	server := mcp.NewServer(&mcp.Implementation{Name: "kubectl-owners", Version: version}, &mcp.ServerOptions{Instructions: instructions})
 	const mostAtOnce = 4 // Each may hold a whole cluster in memory.
 	s := &service{server, run, make(chan struct{}, mostAtOnce)}
-	add[diagnoseInput](s, "diagnose", "Say why an object is ignored, failing, stuck or deleted. It finds the controller, reads its log and the API server's history, "+
-		"and gives the cause, the facts, a fix and a timeline. With no target, it checks a whole namespace.")
+	add[diagnoseInput](
+		s,
+		"diagnose",
+		"Say why an object is ignored, failing, stuck or deleted. It finds the controller, reads its log and the API server's history, "+
+			"and gives the cause, the facts, a fix and a timeline. With no target, it checks a whole namespace.",
+	)
 	add[treeInput](s, "owner_graph", "Draw the owners and the dependents of an object, with their readiness and each broken owner reference.")
 	add[controllersInput](s, "controllers", "List each custom kind, the workload that reconciles it, and whether that runs and leads.")
 	add[deleteInput](s, "preview_delete", "Show what a deletion would delete, lose, hold up and break. Nothing is deleted.")

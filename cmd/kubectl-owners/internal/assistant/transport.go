@@ -35,7 +35,10 @@ func newTransport(in io.Reader, out io.Writer) mcp.Transport {
 				for isCut {
 					_, isCut, _ = lines.ReadLine() // The next read gives its error again.
 				}
-				_, _ = io.WriteString(shared, `{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"each line must be one JSON-RPC message of at most 1 MiB"}}`+"\n")
+				_, _ = io.WriteString(
+					shared,
+					`{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"each line must be one JSON-RPC message of at most 1 MiB"}}`+"\n",
+				)
 			}
 		}
 	}()

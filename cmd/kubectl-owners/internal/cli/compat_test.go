@@ -127,10 +127,10 @@ func TestCompatRuns(t *testing.T) {
 			for line := range strings.Lines(runs) {
 				command, values, _ := strings.Cut(line, "=>")
 				exit, args, _ := strings.Cut(command, " ")
-				var out strings.Builder
-				code := Run(t.Context(), strings.Fields("kubectl-owners "+args), genericiooptions.IOStreams{Out: &out, ErrOut: &out})
+				var out, notices strings.Builder
+				code := Run(t.Context(), strings.Fields("kubectl-owners "+args), genericiooptions.IOStreams{Out: &out, ErrOut: &notices})
 				if strconv.Itoa(code) != exit {
-					t.Errorf("%s: exit %d, want %s:\n%s", args, code, exit, &out)
+					t.Errorf("%s: exit %d, want %s:\n%s%s", args, code, exit, &out, &notices)
 				}
 				got := leaves(out.String())
 				for want := range strings.FieldsSeq(values) {

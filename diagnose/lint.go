@@ -20,6 +20,9 @@ func Lint(ctx context.Context, s *Source, opts Options) (*Report, error) {
 	if !lint.Run(pass, s.source) {
 		pass.Unchecked("", s.source.Path(s.folder), errors.New("it has no controller, no request to a cluster, and no two installs to compare"))
 	}
+	if s.outside != "" && !s.source.Rendered {
+		pass.Facts.Note("%s is outside the module, and was not read. To check it too, run lint at the root of the repository.", s.outside)
+	}
 	r := &Report{Checked: Checked{Files: s.source.Files}, Controllers: s.controllers()}
 	places := map[gosource.Position]bool{}
 	for _, ref := range s.source.References {

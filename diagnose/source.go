@@ -26,6 +26,8 @@ import (
 type Source struct {
 	source lint.Source
 	folder string // below the root
+	// outside is a folder of the repository that may have installs, and is not in the module. It may be empty.
+	outside string
 }
 
 // SourceOptions adjusts [ReadSource].
@@ -74,7 +76,26 @@ func ReadSource(dir string, opts SourceOptions) (*Source, error) {
 	for _, problem := range slices.Concat(p.Unread, shipped.Unread) {
 		s.Gaps = append(s.Gaps, gosource.Gap{Position: gosource.Position{File: problem.File, Line: problem.Line}, Reason: problem.Reason})
 	}
-	return &Source{s, below}, nil
+	return &Source{s, below, chartsOutside(root)}, nil
+}
+
+// chartsOutside returns "" unless the module is a part of a repository that has a folder for charts.
+func chartsOutside(root string) string {
+	const deepest = 4
+	exists := func(name ...string) bool {
+		_, err := os.Stat(filepath.Join(name...))
+		return err == nil
+	}
+	dir := root
+	for i := 0; i < deepest && !exists(dir, ".git"); i++ {
+		dir = filepath.Join(dir, "..")
+		for _, name := range []string{"charts", "helm", "deploy"} {
+			if exists(dir, name) {
+				return filepath.Join(dir, name)
+			}
+		}
+	}
+	return ""
 }
 
 func covering(folder string, only []string) func(file string) bool {

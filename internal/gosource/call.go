@@ -69,6 +69,8 @@ func (in *interpreter) apply(callee *value, s site) values {
 		return in.builtin(callee.name, s)
 	case callee.form == imported:
 		return in.importedFunc(callee.pkg, callee.name, s)
+	case callee.form == member && callee.typ == nil && callee.of.typ.isStruct() && isClientMethod(callee.name) && !in.has(callee.of.typ, callee.name, 0):
+		return in.method(callee.of, callee.name, s) // of an embedded client
 	case callee.form == member && callee.typ == nil: // a method value
 		return in.importedMethod(callee.of, callee.name, s)
 	}

@@ -202,6 +202,21 @@ func (in *interpreter) kindByLabel(label, resource string) *Kind {
 	return found
 }
 
+// noteStream models RESTClient().Post().Resource("pods").SubResource("exec"), with any calls between them.
+func (in *interpreter) noteStream(v *value, name string, s site) {
+	if name != "SubResource" {
+		return
+	}
+	isPod, isPost := false, false
+	for step := v; step != nil; step = step.of {
+		resource, _ := site{args: step.args}.arg(0).text()
+		isPod, isPost = isPod || step.name == "Resource" && resource == "pods", isPost || step.name == "Post"
+	}
+	if subresource, ok := s.arg(0).text(); ok && isPod && isPost {
+		in.addCall(Call{Kind: in.builtinKind(kinds.Pod, nil), Subresource: subresource, Own: hasOwnAccount(v)}, "create", s.at())
+	}
+}
+
 // addTyped takes a method of a generated client, or of the dynamic one.
 func (in *interpreter) addTyped(call Call, name string, s site) {
 	verb := cmp.Or(verbs[name], "watch")

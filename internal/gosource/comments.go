@@ -2,6 +2,7 @@ package gosource
 
 import (
 	"bytes"
+	"cmp"
 	"go/ast"
 	"go/token"
 	"regexp"
@@ -15,9 +16,12 @@ const IgnoreComment = "owners:ignore"
 // RBACMarker starts a comment from which controller-gen makes a rule.
 const RBACMarker = "+kubebuilder:rbac:"
 
-// IsDoc reports whether comments stand right above a declaration, with no empty line between.
-func IsDoc(syntax *ast.File, group *ast.CommentGroup) bool {
-	return slices.ContainsFunc(syntax.Decls, func(decl ast.Decl) bool { return DocOf(decl) == group })
+// belongsToDeclaration reports whether comments stand inside a function, or right above a declaration with no empty line between.
+func belongsToDeclaration(syntax *ast.File, group *ast.CommentGroup) bool {
+	return slices.ContainsFunc(syntax.Decls, func(decl ast.Decl) bool {
+		_, isFunction := decl.(*ast.FuncDecl)
+		return DocOf(decl) == group || isFunction && decl.Pos() < group.Pos() && group.Pos() < decl.End()
+	})
 }
 
 // DocOf returns nil for a declaration with no comment above it.
@@ -39,7 +43,7 @@ func (t *tree) readComments(syntax *ast.File, data []byte) {
 			words := commentText(c)
 			if args, ok := strings.CutPrefix(words, RBACMarker); ok {
 				m := rbacMarker(t.position(c.Pos()), args)
-				m.Ignored = IsDoc(syntax, group)
+				m.Ignored = belongsToDeclaration(syntax, group)
 				t.program.Markers = append(t.program.Markers, m)
 			}
 			if rest, ok := strings.CutPrefix(words, IgnoreComment+" "); ok {
@@ -68,7 +72,7 @@ func markerArguments(args string) map[string][]string {
 
 func rbacMarker(at Position, args string) Marker {
 	parsed := markerArguments(args)
-	m := Marker{Position: at, Groups: parsed["groups"], Resources: parsed["resources"], Verbs: parsed["verbs"], Namespaced: parsed["namespace"] != nil}
+	m := Marker{Position: at, Groups: parsed["groups"], Resources: parsed["resources"], Verbs: parsed["verbs"], Namespace: cmp.Or(parsed["namespace"]...)}
 	for i, group := range m.Groups {
 		if group == "core" {
 			m.Groups[i] = ""

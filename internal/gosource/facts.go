@@ -35,6 +35,8 @@ type Program struct {
 	Grants            []Grant
 	// ElectsByDefault is whether a flag for leader election is on unless it is turned off.
 	ElectsByDefault bool
+	// CachesEverywhere is whether a manager is seen, and nothing that keeps its cache to some namespaces or objects.
+	CachesEverywhere bool
 	// ReadsContent has the kinds of which more than the metadata is looked at.
 	ReadsContent map[*Kind]bool
 	// HandedTo has the packages of other modules that are given the manager's client.
@@ -291,7 +293,8 @@ type Mapper struct {
 type Marker struct {
 	Position
 	Groups, Resources, Verbs []string
-	Namespaced               bool
-	// Ignored is whether it touches a declaration. controller-gen then takes it for documentation.
+	// Namespace is set for one that makes a Role.
+	Namespace string
+	// Ignored is whether it touches a declaration, or stands inside one. controller-gen does not read it there.
 	Ignored bool
 }

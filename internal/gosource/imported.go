@@ -161,6 +161,7 @@ func (in *interpreter) importedMethod(v *value, name string, s site) values {
 	}
 	in.noteInformerMethod(v, name, s)
 	in.noteEvent(v, name, s)
+	in.noteStream(v, name, s)
 	switch event := strings.ToLower(name); {
 	case in.trace.probing && len(s.args) == 1 && len(s.args[0]) == 1 && isPredicate(v) && slices.Contains(events, event):
 		return in.ask(values{v}, event, s.args[0][0])

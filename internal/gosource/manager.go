@@ -90,6 +90,8 @@ func (in *interpreter) noteEvent(recorder *value, name string, s site) {
 func (in *interpreter) newManager(s site) {
 	in.serving[in.command] = true
 	for _, options := range s.arg(len(s.args) - 1) {
+		isLimited := options.form != composite || options.fields["Namespace"] != nil || options.fields["Cache"] != nil || options.fields["NewCache"] != nil
+		in.limitsCache, in.program.CachesEverywhere = in.limitsCache || isLimited, true
 		if on := options.fields["LeaderElection"]; len(on) > 0 && on.truth() != No && in.locksLease(options) {
 			in.elect(s.at(), on.truth() == Yes)
 		}

@@ -18,12 +18,13 @@ const (
 
 var (
 	wiringNames = setOf("NewControllerManagedBy ControllerManagedBy TypedControllerManagedBy NewUnmanaged NewTyped NewImpl NewImplFull")
+	cacheLimits = setOf("DefaultNamespaces ByObject MultiNamespacedCacheBuilder SelectorsByObject")
 	actingNames = setOf(`SetControllerReference SetOwnerReference NewControllerRef OwnerReference OwnerReferences SetOwnerReferences
 		AddFinalizer RemoveFinalizer Finalizers SetFinalizers DeletionTimestamp GetDeletionTimestamp CreateOrUpdate CreateOrPatch
 		For Owns Watch Watches WatchesRawSource WatchesMetadata WithEventFilter Complete AddEventHandler AddEventHandlerWithResyncPeriod
 		NewManager InClusterConfig MapperProvider BuilderWithOptions NewCache DisableFor ClientDisableCacheFor UncachedObjects SetGroupVersionKind SetKind
 		WithOwnerReferences PolicyRule RoleRef Informer Lister GetInformer IndexField NewListWatchFromClient NewFilteredListWatchFromClient
-		Eventf AnnotatedEventf LeaseLock LeasesResourceLock GetLogs Evict EvictV1 GetScale UpdateScale CreateToken ApplyStatus`)
+		Eventf AnnotatedEventf LeaseLock LeasesResourceLock GetLogs Evict EvictV1 GetScale UpdateScale CreateToken ApplyStatus SubResource`)
 )
 
 func setOf(words string) map[string]bool {
@@ -62,6 +63,7 @@ func (in *interpreter) survey() {
 					}
 				}
 			case *ast.Ident:
+				in.limitsCache = in.limitsCache || cacheLimits[n.Name]
 				if wiringNames[n.Name] {
 					f.reach |= builds | wires | acts
 				} else if actingNames[n.Name] {

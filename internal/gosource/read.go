@@ -53,6 +53,8 @@ type interpreter struct {
 	command token.Pos
 	// serving has the commands that start a manager or an informer, and inCluster those that use their Pod's account.
 	serving, inCluster map[token.Pos]bool
+	// limitsCache is whether any manager may have a cache for only some namespaces or objects.
+	limitsCache bool
 	// conditional is whether the code that runs may be skipped, for another reason than an error.
 	conditional bool
 	// failing is whether the code that runs handles an error.
@@ -160,6 +162,7 @@ func (in *interpreter) runRest(live bool, wanted func(*funcDecl) bool) {
 
 func (in *interpreter) finish() {
 	p := in.program
+	p.CachesEverywhere = p.CachesEverywhere && !in.limitsCache
 	in.dropTools()
 	in.finishReferences()
 	for i, call := range p.Calls {

@@ -14,6 +14,10 @@ type Permission struct {
 	ClusterScoped bool
 	// Anywhere is whether it is needed in each namespace that the operator serves, and so not only in its own.
 	Anywhere bool
+	// Unnamed is whether the request names no object, so that no rule with resourceNames can give it.
+	Unnamed bool
+	// EvenUnbound is whether a role counts that nothing binds.
+	EvenUnbound bool
 }
 
 // Verdict is whether a permission is given.
@@ -26,10 +30,10 @@ const (
 	Allowed
 )
 
-// Allows takes a rule for some names or for one namespace to count, since the source does not tell which are used.
+// Allows lets a rule for some names or for one namespace count where it can, since the source does not tell which are used.
 func (i *Install) Allows(p Permission) (best Verdict) {
 	for _, role := range i.Roles {
-		if role.Namespaced && (p.ClusterScoped || p.Anywhere && role.isForElection() && !i.Roles[0].Namespaced) {
+		if role.Unbound && !p.EvenUnbound || role.Namespaced && (p.ClusterScoped || p.Anywhere && role.isForElection() && !i.Roles[0].Namespaced) {
 			continue
 		}
 		if best = max(best, role.Allows(p)); best == Allowed {
@@ -44,6 +48,9 @@ func (r *Role) Allows(p Permission) (best Verdict) {
 	_, subresource, _ := strings.Cut(p.Resource, "/")
 	for _, rule := range r.Rules {
 		verdict := names(rule.APIGroups, p.Group)
+		if p.Unnamed && len(rule.ResourceNames) > 0 && !slices.Contains(rule.ResourceNames, Templated) {
+			continue
+		}
 		if verdict != Denied && (subresource == "" || !slices.Contains(rule.Resources, "*/"+subresource)) {
 			verdict = min(verdict, names(rule.Resources, p.Resource))
 		}

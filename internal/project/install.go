@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"golang.org/x/mod/semver"
 
@@ -26,9 +27,10 @@ type Install struct {
 	Module string
 	// Roles has the largest first.
 	Roles []*Role
-	// Images are the names of those that it is seen to run. Elects is whether it turns on leader election.
+	// Images are the names of those that it is seen to run.
 	Images []string
-	Elects bool
+	// Elects is whether it turns on leader election. It is Unsure for a chart in which that is off by default.
+	Elects Verdict
 	// IsBundle marks one for OLM. It is made at a release, so it may be behind the source for a good reason.
 	IsBundle bool
 	// Variant marks a kustomization besides the main one of its folder. It may install only a part.
@@ -96,12 +98,13 @@ func (p *Project) Manifests() *Manifests {
 		} else if p.isChart(name) {
 			groups[name] = append(groups[name], shared...)
 		}
-		for _, install := range builder.installs(newInstall(name, groups[name]), groups[name]) {
+		for _, install := range builder.installs(newInstall(name, groups[name], p.isChart(name)), groups[name]) {
 			if install.Module = p.ModuleOf(groups[name][0].name); len(install.Roles)+len(install.Unread) > 0 {
 				all.Installs = append(all.Installs, install)
 			}
 		}
 	}
+	all.Unread = append(all.Unread, builder.unread...)
 	return all
 }
 
@@ -121,7 +124,7 @@ func Rendered(files iter.Seq2[string, io.Reader]) (*Manifests, error) {
 		}
 		all.addCRDs(m, true)
 	}
-	if install := newInstall(strings.Join(names, ", "), parsed); len(install.Roles)+len(install.Unread) > 0 {
+	if install := newInstall(strings.Join(names, ", "), parsed, true); len(install.Roles)+len(install.Unread) > 0 {
 		all.Installs = []*Install{install}
 	} else if len(all.CRDs) == 0 {
 		return nil, errors.New("the manifests have no role and no CustomResourceDefinition")
@@ -159,12 +162,15 @@ func (p *Project) installOf(m *manifest, bundles []*manifest) string {
 
 func (p *Project) isChart(dir string) bool { return p.has(path.Join(dir, "Chart.yaml")) }
 
-func newInstall(name string, files []*manifest) *Install {
+// newInstall takes files together. isWhole is whether nothing else is installed with them.
+func newInstall(name string, files []*manifest, isWhole bool) *Install {
 	install := &Install{Name: name}
 	var includes []Problem
 	for _, m := range files {
 		includes, install.Unread = append(includes, m.includes...), append(install.Unread, m.broken...)
-		install.Images, install.Elects = append(install.Images, m.images...), install.Elects || m.elects
+		if install.Images = append(install.Images, m.images...); m.elects {
+			install.Elects = Allowed
+		}
 		install.IsBundle = install.IsBundle || m.bundle != "" && len(m.roles) > 0
 		for _, bound := range m.bound {
 			if rules := access.BuiltinRules(bound); rules != nil {
@@ -175,7 +181,10 @@ func newInstall(name string, files []*manifest) *Install {
 			}
 		}
 	}
-	install.Roles = append(rolesInForce(files), install.Roles...)
+	if slices.ContainsFunc(files, func(m *manifest) bool { return m.electionIsOff }) {
+		install.Elects = min(install.Elects, Unsure)
+	}
+	install.Roles = append(rolesOf(files, isWhole && slices.ContainsFunc(files, func(m *manifest) bool { return m.runs })), install.Roles...)
 	// The rules that a template includes are the chart's own, if it has any outside its roles.
 	if !slices.ContainsFunc(install.Roles, func(role *Role) bool { return role.Name == "" }) {
 		install.Unread = append(install.Unread, includes...)
@@ -190,29 +199,46 @@ func newInstall(name string, files []*manifest) *Install {
 	return install
 }
 
-// rolesInForce leaves out the roles that no binding names. If the files bind none, only those for people are left out.
-func rolesInForce(files []*manifest) []*Role {
+// rolesOf marks the roles that no binding names, and leaves out those of them that are for people. If the files
+// bind no role at all, and do not have to, their bindings are taken to be elsewhere.
+func rolesOf(files []*manifest, mustBind bool) (kept []*Role) {
 	var roles []*Role
 	var bound []string
 	var bindings [][]byte
 	aggregates := false
 	for _, m := range files {
 		roles, bound, aggregates = append(roles, m.roles...), append(bound, m.bound...), aggregates || m.aggregates
-		bindings = append(bindings, slices.DeleteFunc(slices.Clone(m.rbac), func(doc []byte) bool { return !bytes.Contains(doc, []byte("roleRef")) })...)
+		bindings = append(bindings, slices.DeleteFunc(slices.Clone(m.rbac), func(doc []byte) bool {
+			return !bytes.Contains(doc, []byte("roleRef")) || !bytes.Contains(doc, []byte("subjects"))
+		})...)
 	}
 	isNamed := func(name string) bool {
 		return slices.ContainsFunc(roles, func(role *Role) bool { return role.Name == name })
 	}
-	isUnsure := aggregates || !slices.ContainsFunc(bound, isNamed) ||
-		slices.ContainsFunc(bound, func(name string) bool { return strings.Contains(name, Templated) && !isNamed(name) })
-	return slices.DeleteFunc(slices.Clone(roles), func(role *Role) bool {
-		switch {
-		case role.inBundle || slices.Contains(bound, role.Name):
-			return false
-		case role.forUsers:
-			return true
+	isUnsure := aggregates || !mustBind && !slices.ContainsFunc(bound, isNamed) ||
+		slices.ContainsFunc(bound, func(name string) bool { return name == Templated || name == Templated+"_FILE" && !isNamed(name) })
+	for _, role := range roles {
+		if !role.inBundle && !slices.Contains(bound, role.Name) {
+			if role.forUsers {
+				continue
+			}
+			role = new(*role) // A library chart's role is in several installs.
+			role.Unbound = !isUnsure && role.Name != "" && !slices.ContainsFunc(bindings, func(doc []byte) bool { return mayName(doc, role.Name) })
 		}
-		// A template may give a binding several names, or keep it from parsing.
-		return !isUnsure && !slices.ContainsFunc(bindings, func(doc []byte) bool { return bytes.Contains(doc, []byte(role.Name)) })
+		kept = append(kept, role)
+	}
+	return kept
+}
+
+// mayName reports whether the reference of a binding may name a role. A template can give it several names, or keep it from parsing.
+func mayName(binding []byte, role string) bool {
+	_, reference, _ := bytes.Cut(binding, []byte("roleRef"))
+	reference, _, _ = bytes.Cut(reference, []byte("subjects"))
+	words := strings.FieldsFunc(string(reference), func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`"',{}`, r) })
+	plain := strings.NewReplacer(Templated+"_FILE", "", Templated, "")
+	isMade := func(name string) bool { return strings.Contains(name, Templated) }
+	return slices.ContainsFunc(words, func(word string) bool {
+		return word == role || isMade(word) && isMade(role) && plain.Replace(word) == plain.Replace(role) ||
+			isMade(word) != isMade(role) && (strings.HasSuffix(role, plain.Replace(word)) || strings.HasSuffix(word, plain.Replace(role)))
 	})
 }

@@ -25,6 +25,8 @@ type kustomizer struct {
 	files   map[string]*manifest
 	layers  map[string]*layer // by folder
 	memory  filesys.FileSystem
+	// unread has the kustomizations whose roles are not known.
+	unread []Problem
 }
 
 // layer is one kustomization.
@@ -66,6 +68,7 @@ var forDevelopers = regexp.MustCompile(`(^|[/_-])(dev|develop\w*|debug|e2e|ci|lo
 // If there is none, or one does not render, it returns pooled, which has the roles of all the files.
 func (k *kustomizer) installs(pooled *Install, files []*manifest) (all []*Install) {
 	var roots []string
+	var problems []Problem
 	for _, m := range files {
 		dir := path.Dir(m.name)
 		if l := k.layers[dir]; l != nil && l.file == m.name && !l.isPart && l.Kind != types.ComponentKind && !forDevelopers.MatchString(dir) {
@@ -82,7 +85,12 @@ func (k *kustomizer) installs(pooled *Install, files []*manifest) (all []*Instal
 		if err != nil {
 			return []*Install{pooled}
 		}
-		install := newInstall(dir, rendered)
+		install := newInstall(dir, append(rendered, &manifest{runs: true}), true)
+		if !notDefault(dir) {
+			problems = append(l.unread, Problem{File: l.file, Reason: "the kustomization leaves out the largest role of its folder"})
+		} else if problems == nil {
+			problems = l.unread
+		}
 		install.Images, install.Elects, install.Unread = pooled.Images, pooled.Elects, append(install.Unread, l.unread...)
 		if len(install.Roles) > 0 && !slices.ContainsFunc(all, install.grantsTheSame) {
 			all = append(all, install)
@@ -90,9 +98,15 @@ func (k *kustomizer) installs(pooled *Install, files []*manifest) (all []*Instal
 	}
 	// The largest role may be applied by other means.
 	isUsed := func(install *Install) bool {
-		return slices.ContainsFunc(install.Roles, func(role *Role) bool { return role.File == pooled.Roles[0].File })
+		return slices.ContainsFunc(install.Roles, func(role *Role) bool {
+			isVersionOfIt := !role.Builtin && !role.isForElection() && 4*len(role.Rules) >= 3*len(pooled.Roles[0].Rules)
+			return role.File == pooled.Roles[0].File || isVersionOfIt
+		})
 	}
 	if len(pooled.Roles) == 0 || !slices.ContainsFunc(all, isUsed) {
+		if len(problems) > 1 || len(problems) == 1 && len(pooled.Roles) > 0 {
+			k.unread = append(k.unread, Problem{File: problems[0].File, Reason: strings.TrimSuffix(problems[0].Reason, ",")})
+		}
 		return []*Install{pooled}
 	}
 	main := all[slices.IndexFunc(all, isUsed)]

@@ -25,6 +25,8 @@ type Role struct {
 	Namespaced bool
 	// Builtin marks one of Kubernetes' own. File is then that of its binding.
 	Builtin bool
+	// Unbound marks one that no binding names, and that so grants nothing.
+	Unbound bool
 	Rules   []rbacv1.PolicyRule
 	// forUsers marks a role that looks meant for people. It counts only if it is bound.
 	forUsers bool
@@ -52,6 +54,8 @@ type manifest struct {
 	images []string
 	// elects is whether it turns on leader election. aggregates is whether a role takes the rules of others.
 	elects, aggregates bool
+	// electionIsOff is whether it has a value that turns leader election off.
+	electionIsOff bool
 	// library is whether it is the Chart.yaml of a chart that only other charts use.
 	library bool
 	// runs is whether it has a workload.
@@ -73,12 +77,14 @@ var (
 	userFacing       = regexp.MustCompile(`(?i)(^|[-_:.])(editor|viewer|admin|edit|view|user|reader)s?([-_]?(cluster)?role)?$`)
 	imageLine        = regexp.MustCompile(`(?m)^[\s{-]*(?:image|repository|newName): *["']?([\w./:-]+)`)
 	electionArgument = regexp.MustCompile(`(?m)[\s"'\[]--?(enable-)?leader-?elect(ion)?(["',\]\s]|$|=(true|` + Templated + `))`)
+	electionOff      = regexp.MustCompile(`(?i)leader_?elect\w*:\s*(enabled?:\s*)?false`)
 	rulesFollow      = regexp.MustCompile(`(?s)(^|\n) *rules:.*` + included)
 )
 
 func parseManifest(name string, data []byte) *manifest {
 	m, line := &manifest{name: name}, 0
 	m.library = path.Base(name) == "Chart.yaml" && isLibrary.Match(data)
+	m.electionIsOff = path.Base(name) == "values.yaml" && electionOff.Match(data)
 	if !bytes.Contains(data, []byte("kind")) && !bytes.Contains(data, []byte("verbs")) && !bytes.Contains(data, []byte("image")) {
 		return m
 	}
@@ -206,7 +212,9 @@ func (m *manifest) walk(n *yaml.Node, role *Role, offset int) {
 		m.addCRD(child(n, "spec"), offset+n.Line)
 		return
 	case strings.HasSuffix(kind, "Binding") || child(n, "roleRef").Kind != 0:
-		m.bound = append(m.bound, child(n, "roleRef", "name").Value)
+		if child(n, "subjects").Kind != 0 {
+			m.bound = append(m.bound, child(n, "roleRef", "name").Value)
+		}
 		return
 	case kind == "ClusterServiceVersion":
 		m.bundle = name

@@ -58,6 +58,7 @@ func (c *check) isSameOperator(m model, other *project.Install) bool {
 		m.install.Module != other.Module && other.Module != "" && other.Module != "." && m.install.Module != "" && m.install.Module != "."
 	granted, custom, customGranted := 0, 0, 0
 	for _, p := range m.permissions {
+		p.EvenUnbound = true
 		has, isCustom := btoi(other.Allows(p) != project.Denied), btoi(!kinds.Builtin().HasGroup(p.Group))
 		granted, custom, customGranted = granted+has, custom+isCustom, customGranted+has*isCustom
 	}
@@ -106,6 +107,7 @@ func (c *check) reportDifference(m model, l lack) {
 func (c *check) lacksOf(install *project.Install, wanted []project.Permission) (lacks []lack) {
 	isNamespaced := !slices.ContainsFunc(install.Roles, func(role *project.Role) bool { return !role.Namespaced })
 	for _, p := range wanted {
+		p.EvenUnbound = true // That has a finding of its own.
 		kind := c.kindOf(p)
 		isLeftOut := strings.Contains(p.Group+p.Resource+p.Verb, "*") || isNamespaced && kind != nil && kind.ClusterScoped() || isUnused(p)
 		// A rule with several groups and several resources also names pairs that do not exist.

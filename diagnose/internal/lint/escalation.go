@@ -55,16 +55,15 @@ func unheld(install *project.Install, rules []rbacv1.PolicyRule) (all []lack) {
 }
 
 func (c *check) escalation(g gosource.Grant, kind *gosource.Kind, install *project.Install, lacks []lack) {
-	at := g.Position
-	if g.Controller != nil && g.Controller.Traced {
-		at = g.Controller.ReconcileAt
-	}
 	for _, l := range lacks {
 		f := c.grant(analysis.Finding{
 			Rule: analysis.WriteForbidden, Summary: "The operator may not grant what it does not hold", Cause: "escalation",
 			Message:  fmt.Sprintf("it puts %s on %s into a role, and no role of its own grants that", text.List(l.verbs, len(l.verbs)), l.resourceName()),
 			Identity: fmt.Sprint(install.Name, " ", l.resourceName()),
-		}, l, at)
+		}, l, g.Position)
+		// No marker is offered, so that --fix adds none. The rule may be for some names only, or a wildcard.
+		f.Remedies = []analysis.Remedy{analysis.Advice("narrow or hold it",
+			"Take it out of that role, or give the operator the same rule. Keep its resourceNames, and spell out a wildcard.")}
 		if g.ClusterRole != "" {
 			f.Message = fmt.Sprintf(
 				"it binds the ClusterRole %s, and holds neither bind on it nor all its rules, such as %s on %s",

@@ -60,6 +60,7 @@ func Run(pass *analysis.Pass, source Source) (checked bool) {
 	installs := used(matched)
 	c.gaps(installs)
 	c.ignoredMarkers(installs)
+	c.staleRoles(installs)
 	if len(matched) == 0 {
 		installs = slices.DeleteFunc(slices.Clone(c.Installs), func(install *project.Install) bool { return !c.runsOperator(install, install.Module) })
 	}

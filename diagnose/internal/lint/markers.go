@@ -28,7 +28,7 @@ func (c *check) markersOf(module string) *project.Install {
 		c.markers[module] = &project.Install{Name: markersName, Module: module}
 		for _, m := range c.Markers {
 			if !m.Ignored && c.ModuleOf(m.File) == module {
-				role := &project.Role{File: m.File, Line: m.Line, Namespaced: m.Namespaced, Rules: []rbacv1.PolicyRule{ruleOf(m)}}
+				role := &project.Role{File: m.File, Line: m.Line, Namespaced: m.Namespace != "", Rules: []rbacv1.PolicyRule{ruleOf(m)}}
 				c.markers[module].Roles = append(c.markers[module].Roles, role)
 			}
 		}
@@ -59,7 +59,7 @@ func (l lack) isGrantedBy(other *project.Install) bool {
 	})
 }
 
-const ignoredMarker = "controller-gen ignores a marker that touches a declaration."
+const ignoredMarker = "controller-gen ignores a marker that touches a declaration, or is inside a function."
 
 // grant returns f with the role that lacks a permission, and the ways to add it. A new marker goes above the declaration at a position.
 func (c *check) grant(f analysis.Finding, l lack, at gosource.Position) analysis.Finding {
@@ -84,6 +84,13 @@ func (c *check) grant(f analysis.Finding, l lack, at gosource.Position) analysis
 			quoted(strings.Join(l.verbs, ";")),
 		),
 	}
+	if i := slices.IndexFunc(
+		c.Markers,
+		func(m gosource.Marker) bool { return c.ModuleOf(m.File) == module },
+	); i >= 0 && role.Namespaced && !l.ClusterScoped &&
+		c.Markers[i].Namespace != "" {
+		marker.Code += ",namespace=" + c.Markers[i].Namespace // Without it, the marker makes a ClusterRole that nothing binds.
+	}
 	ignored := slices.IndexFunc(c.Markers, func(m gosource.Marker) bool {
 		return m.Ignored && l.isGrantedBy(&project.Install{Roles: []*project.Role{{Rules: []rbacv1.PolicyRule{ruleOf(m)}}}})
 	})
@@ -94,7 +101,8 @@ func (c *check) grant(f analysis.Finding, l lack, at gosource.Position) analysis
 			Code: fmt.Sprintf("- apiGroups: [%q]\n  resources: [%s]\n  verbs: [%s]", l.Group, quoted(l.Resource), quoted(strings.Join(l.verbs, ", "))),
 		}}
 	case l.isGrantedBy(c.markersOf(module)):
-		f.Remedies = []analysis.Remedy{analysis.Advice("make the manifests", "A marker grants it, and the role is out of date. Run make manifests.")}
+		f.Remedies = []analysis.Remedy{analysis.Advice("make the manifests", "A marker grants it, and the role is out of date. Run make manifests. "+
+			"If that changes nothing, a patch removes the rule.")}
 	case ignored >= 0:
 		marker.Summary = fmt.Sprintf(
 			"%s Put an empty line below the markers at %s, and run make manifests. Or add this one:",
@@ -114,6 +122,39 @@ func quoted(word string) string {
 		return `"` + word + `"`
 	}
 	return word
+}
+
+// staleRoles reports what a generated role has, and would lose when it is generated again.
+func (c *check) staleRoles(installs []*project.Install) {
+	for _, install := range installs {
+		if install.Name == markersName || len(install.Roles) == 0 || install.Variant || !c.isGenerated(install, install.Roles[0], install.Module) {
+			continue
+		}
+		role, markers := install.Roles[0], *c.markersOf(install.Module)
+		markers.Roles = append(slices.Clip(markers.Roles), &project.Role{}) // So that cluster-scoped kinds are compared.
+		for _, n := range c.needs() {
+			p := n.permission(n.verbs[0]).spelled()
+			l := lack{install, p, n.verbs}
+			if n.Guessed || n.via == gosource.Election || c.ModuleOf(n.File) != install.Module || !n.kind.GroupKnown || role.Allows(p) != project.Allowed ||
+				l.isGrantedBy(&markers) {
+				continue
+			}
+			if key := (reported{c.markersOf(install.Module), p.Group, p.Resource, ""}); !c.reported[key] && l.isGrantedBy(install) {
+				c.reported[key] = true
+				f := c.grant(lacking(l, "The role loses a permission when it is generated again", markersName), l, c.markerPlace(n.Site))
+				f.Message, f.Cause, f.AcrossRules = strings.Replace(f.Message, "no role", "no marker", 1)+", and "+n.why, "stale", true
+				c.report(n.Site, n.kind, f)
+			}
+		}
+	}
+}
+
+// markerPlace returns the declaration above which the marker for a place belongs.
+func (c *check) markerPlace(at gosource.Site) gosource.Position {
+	if at.Controller != nil && at.Controller.Traced {
+		return at.Controller.ReconcileAt
+	}
+	return at.Position
 }
 
 // ignoredMarkers reports those whose permissions the generated role lacks, unless the code's own need has been reported.

@@ -47,9 +47,10 @@ func share(install *project.Install, needs []need) float64 {
 	for _, n := range needs {
 		for _, verb := range n.verbs {
 			isTelling := n.kind.GroupKnown && n.via != gosource.Election && n.via != gosource.Recorder
-			if _, seen := granted[n.permission(verb)]; !seen && isTelling {
-				granted[n.permission(verb)] = grants(install, n.permission(verb)) != project.Denied
-				count += btoi(granted[n.permission(verb)])
+			p := permission{kind: n.kind, subresource: n.subresource, verb: verb, evenUnbound: true}
+			if _, seen := granted[p]; !seen && isTelling {
+				granted[p] = grants(install, p) != project.Denied
+				count += btoi(granted[p])
 			}
 		}
 	}
@@ -127,6 +128,14 @@ func (c *check) match(all []need) map[unit][]*project.Install {
 	for module, needs := range byModule {
 		candidates := c.candidatesFor(module, byModule)
 		whole := best(candidates, needs)
+		for _, install := range candidates { // However much it lacks, one that has a controller's kind and runs the operator is meant for it.
+			hasKind := slices.ContainsFunc(needs, func(n need) bool { return n.Controller != nil && isMeantFor(install, n.Controller) })
+			isSeenToRun := len(install.Images) > 0 && !install.Variant || share(install, needs) >= leastShare
+			isSubproject := slices.ContainsFunc(c.Controllers, func(other *gosource.Controller) bool { return strings.HasPrefix(other.File, install.Name+"/") })
+			if hasKind && isSeenToRun && !isSubproject && c.runsOperator(install, module) && !slices.Contains(whole, install) {
+				whole = append(whole, install)
+			}
+		}
 		if len(whole) == 0 { // The markers stand in for roles that are not shipped.
 			whole = best([]*project.Install{c.markersOf(module)}, needs)
 			candidates = append(candidates, whole...)
@@ -142,7 +151,11 @@ func (c *check) match(all []need) map[unit][]*project.Install {
 	c.matchManagers(matched)
 	var left []string
 	for _, install := range c.Installs {
-		if !slices.Contains(used(matched), install) && share(install, all) >= leastShare {
+		switch {
+		case slices.Contains(used(matched), install):
+		case len(install.Unread) > 0 && len(all) > 0 && len(install.Images) > 0 && c.runsOperator(install, install.Module):
+			c.unchecked("", gosource.Position{File: install.Name}, "(permissions)", c.whyUnread(install))
+		case share(install, all) >= leastShare:
 			left = append(left, c.Path(install.Name))
 		}
 	}
@@ -158,11 +171,8 @@ func fit(u unit, fitting, whole []*project.Install) []*project.Install {
 		return slices.DeleteFunc(fitting, func(install *project.Install) bool { return !slices.Contains(whole, install) || install.Variant })
 	}
 	// An install that has the controller's own kind is for it, even if it is not for the rest of the source.
-	primary := permission{kind: u.controller.For, verb: "watch"}
-	fitting = slices.DeleteFunc(fitting, func(install *project.Install) bool {
-		return primary.kind == nil || !primary.kind.Custom() || grants(install, primary) != project.Allowed || slices.Contains(whole, install) ||
-			slices.ContainsFunc(whole, func(other *project.Install) bool { return grants(other, primary) == project.Allowed })
-	})
+	isMeant := func(install *project.Install) bool { return isMeantFor(install, u.controller) }
+	fitting = slices.DeleteFunc(fitting, func(install *project.Install) bool { return !isMeant(install) || slices.ContainsFunc(whole, isMeant) })
 	// An install for all of the source should run this controller too, unless another one does.
 	if len(fitting) == 0 {
 		return whole

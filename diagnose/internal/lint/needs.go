@@ -22,10 +22,16 @@ type need struct {
 	via gosource.Via
 	// always is whether the operator needs it at each start, whatever its flags.
 	always bool
+	// everywhere is whether it is a watch of the manager's cache, and that covers the whole cluster.
+	everywhere bool
 }
 
 func (n need) permission(verb string) permission {
-	return permission{kind: n.kind, subresource: n.subresource, verb: verb, anywhere: n.via == gosource.Recorder || n.via == gosource.Informer}
+	isUnnamed := n.everywhere || verb == "deletecollection" || verb == "create" && n.subresource == "" && n.via != gosource.Apply
+	return permission{
+		kind: n.kind, subresource: n.subresource, verb: verb,
+		anywhere: n.via == gosource.Recorder || n.via == gosource.Informer, everywhere: n.everywhere, unnamed: isUnnamed,
+	}
 }
 
 var listAndWatch = []string{"list", "watch"}
@@ -36,7 +42,7 @@ func (c *check) needs() (all []need) {
 		for _, w := range controller.Watches {
 			all = append(all, need{
 				Site: gosource.Site{Position: w.Position, Controller: controller, Main: controller.Main, Live: true}, rule: analysis.WatchForbidden,
-				kind: w.Kind, verbs: listAndWatch, why: "the controller watches the kind", via: gosource.Informer, always: w.Always,
+				kind: w.Kind, verbs: listAndWatch, why: "the controller watches the kind", via: gosource.Informer, always: w.Always, everywhere: c.CachesEverywhere,
 			})
 		}
 	}
@@ -87,7 +93,7 @@ func (c *check) needsOf(call gosource.Call) []need {
 	}
 	switch {
 	case call.Cached:
-		n.Guessed = n.Guessed || call.MayBypassCache
+		n.Guessed, n.everywhere = n.Guessed || call.MayBypassCache, c.CachesEverywhere
 		n.verbs, n.via, n.why = listAndWatch, gosource.Informer, "a read through the manager's client starts a watch of the kind"
 	case call.Via == gosource.Informer:
 		n.verbs, n.why = listAndWatch, "the source starts an informer for the kind"

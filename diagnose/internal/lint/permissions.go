@@ -44,7 +44,11 @@ func (c *check) permissions() map[unit][]*project.Install {
 			if u.controller != nil {
 				at = u.controller.Position
 			}
-			c.unchecked(n.rule, at, "(permissions)", "no role was found that is meant for this code. Give the rendered manifests with -f")
+			advice := "Give the rendered manifests with -f"
+			if slices.ContainsFunc(c.Markers, func(m gosource.Marker) bool { return m.Ignored }) {
+				advice = ignoredMarker + " " + advice
+			}
+			c.unchecked(n.rule, at, "(permissions)", "no role was found that is meant for this code. "+advice)
 		}
 		for _, install := range installs[u] {
 			n := n
@@ -94,7 +98,8 @@ func (c *check) whyUnread(install *project.Install) string {
 func (c *check) checkNeed(n need, install *project.Install) {
 	if n.via == gosource.Election {
 		// A scaffold has the role for the Lease in a file, and no marker for it.
-		if n.always = n.always || install.Elects || c.ElectsByDefault; !n.always || install.Name == markersName {
+		n.always = n.always || install.Elects == project.Allowed || c.ElectsByDefault && install.Elects != project.Unsure
+		if n.Guessed = n.Guessed || !n.always; !n.always && install.Elects == project.Denied || install.Name == markersName {
 			return
 		}
 	}
@@ -102,15 +107,18 @@ func (c *check) checkNeed(n need, install *project.Install) {
 	if lacked == nil {
 		return
 	}
+	if role := unboundRole(install, n.permission(lacked[0]).spelled()); role != nil {
+		c.reportUnbound(n, install, role)
+		return
+	}
 	// A role that never names the kind may be meant for a cluster on which this code is turned off.
 	isNamed := grants(install, permission{kind: n.kind, anywhere: n.via == gosource.Informer}) != project.Denied
 	n.Guessed = n.Guessed || !isNamed && !c.stopsTheStart(n, install) || n.kind.Inferred && !n.kind.ScopeKnown
-	at := n.Position
-	if n.Controller != nil && n.Controller.Traced {
-		at = n.Controller.ReconcileAt
-	}
-	f := c.grant(forbidden(n, lacked), lack{install, n.permission("").spelled(), lacked}, at)
+	f := c.grant(forbidden(n, lacked), lack{install, n.permission("").spelled(), lacked}, c.markerPlace(n.Site))
 	f.Identity, f.Cause = fmt.Sprint(install.Name, " ", n.subresource, lacked), n.kind.String()
+	if n.everywhere && install.Allows(project.Permission{Group: n.kind.Group, Resource: n.kind.Resource, Verb: lacked[0]}) == project.Allowed {
+		f.Message += ". A rule for one namespace or for some names is not enough, because the manager's cache covers the whole cluster"
+	}
 	switch {
 	case !install.HasGroup(n.kind.Group):
 		f.Cause, f.AcrossRules = "group "+n.kind.Group, true
@@ -122,6 +130,21 @@ func (c *check) checkNeed(n need, install *project.Install) {
 	c.report(n.Site, n.kind, f)
 }
 
+func (c *check) reportUnbound(n need, install *project.Install, role *project.Role) {
+	key := reported{install: install, resource: fmt.Sprint(role.File, role.Line)}
+	if c.reported[key] {
+		return
+	}
+	c.reported[key] = true
+	at := gosource.Position{File: role.File, Line: role.Line}
+	c.report(n.Site, n.kind, analysis.Finding{
+		Rule: n.rule, Severity: analysis.Error, Summary: "A role of the operator has no effect", Identity: install.Name + " unbound", Cause: "unbound", AcrossRules: true,
+		Message: "no binding in " + c.Path(install.Name) + " gives it to an account, and the source needs it",
+		SeenIn:  c.where(at), Role: analysis.Location{File: c.Path(role.File), Line: role.Line},
+		Remedies: []analysis.Remedy{analysis.Advice("bind the role", "Install a binding that has this role in roleRef, and the operator's ServiceAccount in subjects.")},
+	})
+}
+
 // stopsTheStart reports whether a program that the install runs cannot start without a permission.
 func (c *check) stopsTheStart(n need, install *project.Install) bool {
 	if !n.always || n.via == gosource.Election {
@@ -130,10 +153,10 @@ func (c *check) stopsTheStart(n need, install *project.Install) bool {
 	isSpelledSo := func(other *project.Install) bool { return grants(other, permission{kind: n.kind}) == project.Allowed }
 	isSure := !n.kind.Inferred || slices.ContainsFunc(c.Installs, isSpelledSo) || isSpelledSo(c.markersOf(c.ModuleOf(n.File)))
 	runsIt := slices.ContainsFunc(c.Controllers, func(other *gosource.Controller) bool {
-		return other.Main == n.Main && other.For != nil && other.For.Custom() && grants(install, permission{kind: other.For, verb: "watch"}) == project.Allowed
+		return other.Main == n.Main && isMeantFor(install, other)
 	})
 	// The Role for leader election may be meant to cover a cache that is kept to the operator's namespace.
-	return isSure && runsIt && !isSpelledSo(install) && !install.IsBundle
+	return isSure && runsIt && (n.everywhere || !isSpelledSo(install)) && !install.IsBundle
 }
 
 // forbidden describes a need that is not met.
@@ -159,6 +182,8 @@ func forbidden(n need, lacking []string) analysis.Finding {
 		f.Summary, f.Controller = "The operator cannot become the leader", analysis.Does("waits for its Lease, and never starts")
 	case n.via == gosource.Recorder:
 		f.Summary, f.Controller = "The operator's Events are lost", analysis.Does("goes on, and logs an error for each Event")
+	case verbs == "deletecollection":
+		f.Summary = "The operator may not delete several " + n.kind.Resource + " at once"
 	case n.subresource != "":
 		f.Summary = "The operator may not " + verbs + " the " + n.subresource + " of " + a(n.kind)
 	}

@@ -15,6 +15,9 @@ type permission struct {
 	verb        string
 	// anywhere is whether it is needed outside the operator's own namespace too.
 	anywhere bool
+	// everywhere is whether it is needed in all namespaces at once.
+	everywhere           bool
+	unnamed, evenUnbound bool
 }
 
 func (p permission) resource() string {
@@ -23,8 +26,25 @@ func (p permission) resource() string {
 
 func (p permission) spelled() project.Permission {
 	return project.Permission{
-		Group: p.kind.Group, Resource: p.resource(), Verb: p.verb, ClusterScoped: p.kind.ClusterScoped() && p.kind.Kind != "Namespace", Anywhere: p.anywhere,
+		Group: p.kind.Group, Resource: p.resource(), Verb: p.verb, Anywhere: p.anywhere, Unnamed: p.unnamed, EvenUnbound: p.evenUnbound,
+		ClusterScoped: p.everywhere || p.kind.ClusterScoped() && p.kind.Kind != "Namespace",
 	}
+}
+
+// isMeantFor reports whether a role of an install, bound or not, watches the custom kind of a controller.
+func isMeantFor(install *project.Install, controller *gosource.Controller) bool {
+	k := controller.For
+	return k != nil && k.Custom() && grants(install, permission{kind: k, verb: "watch", evenUnbound: true}) == project.Allowed
+}
+
+// unboundRole returns the operator's main role, or that for its Lease, if it has a permission and nothing binds it. It may return nil.
+func unboundRole(install *project.Install, p project.Permission) *project.Role {
+	for i, role := range install.Roles {
+		if role.Unbound && (i == 0 || p.Resource == "leases") && role.Allows(p) == project.Allowed {
+			return role
+		}
+	}
+	return nil
 }
 
 // grants says whether the roles of an install give a permission. For a kind whose group is not known, any custom group will do.
@@ -51,7 +71,7 @@ func roleFor(install *project.Install, p project.Permission) *project.Role {
 	var fitting []*project.Role
 	resource, _, _ := strings.Cut(p.Resource, "/")
 	for _, role := range install.Roles {
-		if role.Builtin || role.Namespaced && (p.ClusterScoped || p.Anywhere && !install.Roles[0].Namespaced) {
+		if role.Builtin || role.Unbound || role.Namespaced && (p.ClusterScoped || p.Anywhere && !install.Roles[0].Namespaced) {
 			continue
 		}
 		if role.Allows(project.Permission{Group: p.Group, Resource: resource}) == project.Allowed {

@@ -12,12 +12,12 @@ import (
 type diagnoseInput struct {
 	Target        string `json:"target,omitempty" jsonschema:"The object, as TYPE/NAME, such as certificate/web. It need not exist any more."`
 	Namespace     string `json:"namespace,omitempty" jsonschema:"The namespace of the object, or the one to check."`
-	AllNamespaces bool   `json:"allNamespaces,omitempty" jsonschema:"With no target, check the whole cluster."`
+	AllNamespaces bool   `json:"allNamespaces,omitempty" jsonschema:"With no target and no namespace, check the whole cluster."`
 }
 
 func (in diagnoseInput) command() (Command, error) {
 	c, err := about(in.Target, in.Namespace, "diagnose")
-	if in.AllNamespaces {
+	if in.AllNamespaces && in.Namespace == "" {
 		c.Flags = append(c.Flags, "--all-namespaces")
 	}
 	return c, err

@@ -35,6 +35,16 @@ func TestAnAnswerIsShortAndCannotCloseItsMark(t *testing.T) {
 	}
 }
 
+func TestRequestsAreAnsweredAfterTheInputHasEnded(t *testing.T) {
+	const requests = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"a"}}}
+{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"controllers"}}`
+	var out strings.Builder
+	err := Serve(t.Context(), strings.NewReader(requests), &out, "v0", func(context.Context, Command) (string, int) { return "The verdict.\n", 0 })
+	if err != nil || !strings.Contains(out.String(), "The verdict.") {
+		t.Errorf("got %s, %v", &out, err)
+	}
+}
+
 func TestTheServerOutlivesBadLines(t *testing.T) {
 	requests, send := io.Pipe()
 	answers, out := io.Pipe()

@@ -42,7 +42,11 @@ func subject(f diagnose.Finding) string {
 
 // wording is all that a finding says. It matches one whose file was renamed.
 func wording(f diagnose.Finding) string {
-	return subject(f) + " " + f.Summary + " " + place.ReplaceAllString(f.Message, "")
+	role := ""
+	if strings.HasSuffix(f.File, ".go") { // The same fault in another install is another finding.
+		role = place.ReplaceAllString(f.SeenIn, "$1")
+	}
+	return subject(f) + " " + f.Summary + " " + place.ReplaceAllString(f.Message, "") + role
 }
 
 var (

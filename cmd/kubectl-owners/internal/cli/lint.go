@@ -84,7 +84,7 @@ func (f *lintFlags) lint(ctx context.Context, a *app, paths []string) (*diagnose
 func (f *lintFlags) addMarkers(ctx context.Context, a *app, paths []string, before *diagnose.Report) (*diagnose.Report, error) {
 	added, err := markers.Add(before.Findings)
 	if err != nil || len(added) == 0 {
-		a.notes = append(a.notes, "No marker is missing, so no file was changed.")
+		a.notes = append(a.notes, "No finding asks for a new marker, so no file was changed.")
 		return before, err
 	}
 	for _, m := range added {

@@ -71,7 +71,7 @@ func (p *page) verdict(r *diagnose.Report, groups []group, looked string) {
 		}
 	case r.Verdict.ID != "":
 		p.wrap(nil, yellow(r.Verdict.Text))
-		if groups[0][0].Rule != "object-deleted" {
+		if groups[0][0].Rule != "object-deleted" && groups[0][0].Role.File == "" {
 			p.wrap(nil, plain("That is not yet an error, because it is younger than --stuck-after."))
 		}
 	case len(r.Unchecked) > 0:

@@ -15,7 +15,7 @@ func rootCause(findings []Finding) Verdict {
 		return Verdict{}
 	}
 	f := slices.MinFunc(findings, func(a, b Finding) int { return a.Rank - b.Rank })
-	if f.Basis == string(analysis.Resolved) || f.Rule == string(analysis.NoOwner) {
+	if f.Basis == string(analysis.Resolved) && f.Severity != Error || f.Rule == string(analysis.NoOwner) {
 		return Verdict{}
 	}
 	cause := text.FirstSentence(f.Message)

@@ -21,7 +21,7 @@ func blocked(t *testing.T, c *lab.Cluster, o *lab.Object, labels ...string) (fir
 		if got := r.Labels(); !slices.Equal(got, labels) {
 			return fmt.Errorf("%s: got %q, want %q; unchecked: %v", arg(o), got, labels, r.Unchecked)
 		}
-		first = r.Findings[slices.IndexFunc(r.Findings, func(f diagnose.Finding) bool { return f.Rule != "controller-missing" })]
+		first = r.Findings[0]
 		return nil
 	})
 	return first
@@ -103,8 +103,8 @@ func TestStuckDeletions(t *testing.T) {
 		namespace := c.Create(t, lab.New("v1", "Namespace", "", "left"))
 		c.Create(t, lab.Held(lab.New(shop+"/v1", "Widget", "left", "main"), keep))
 		c.Delete(t, namespace, background)
-		f := blocked(t, c, namespace, "controller-missing Widget/main", "deletion-blocked Widget/main")
-		c.Report(t, "diagnose -n left --stuck-after 0s").Expect(t, 1, "controller-missing Widget/main", "deletion-blocked Widget/main")
+		f := blocked(t, c, namespace, "deletion-blocked Widget/main")
+		c.Report(t, "diagnose -n left --stuck-after 0s").Expect(t, 1, "deletion-blocked Widget/main")
 		lab.Eventually(t, func() error {
 			c.Sh(t, "kubectl get namespace left -o yaml > left.yaml")
 			if got := c.Report(t, "diagnose --logs left.yaml").Labels(); fmt.Sprint(got) != "[deletion-blocked Widget/main]" {
@@ -125,7 +125,7 @@ func TestStuckDeletions(t *testing.T) {
 		crd := c.CRD(t, "held.example.com", "Gadget", namespaced)
 		c.Create(t, lab.Held(lab.New("held.example.com/v1", "Gadget", ns, "g"), keep))
 		c.Delete(t, crd, background)
-		release(t, c, crd, blocked(t, c, crd, "controller-missing Gadget/g", "deletion-blocked Gadget/g"), diagnose.SkipsCleanup)
+		release(t, c, crd, blocked(t, c, crd, "deletion-blocked Gadget/g"), diagnose.SkipsCleanup)
 	})
 
 	t.Run("a claim in use, and a Pod within its grace period", func(t *testing.T) {

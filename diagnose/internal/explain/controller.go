@@ -23,11 +23,20 @@ func controllerDown(_ *evidence.Case, s *subject) []hypothesis {
 	return one(h)
 }
 
-func controllerMissing(_ *evidence.Case, s *subject) []hypothesis {
-	if k := s.Controller; k != nil && k.Missing != nil && (s.Neglected() || s.Cleanup != "") {
-		return one(hypothesis{Finding: *k.Missing})
+func controllerMissing(c *evidence.Case, s *subject) []hypothesis {
+	k := s.Controller
+	if k == nil || k.Missing == nil || !s.Neglected() && s.Cleanup == "" {
+		return nil
 	}
-	return nil
+	h := hypothesis{Finding: *k.Missing}
+	if isLeftToDeletion(c, s) {
+		if !slices.ContainsFunc(s.Errors(), func(f *fact) bool { return f.Last.Unix() >= s.Deleted }) {
+			return nil // The finding about the deletion has this as its cause.
+		}
+		// Something has tried the cleanup, so the controller may run outside the cluster.
+		h.Finding, h.Depth = h.AtMost(analysis.Warning), evidence.Aside
+	}
+	return one(h)
 }
 
 func controllerBlocked(_ *evidence.Case, s *subject) (all []hypothesis) {

@@ -91,6 +91,7 @@ func unknownErrors(c *evidence.Case, s *subject) []hypothesis {
 		h.Depth = evidence.Symptom
 	case s.Unread:
 		h.Basis = analysis.Logged
+	case !s.Ready && knowledge.InvalidWrite.Match(first.Quote.String()): // No retry helps, and the status may be what cannot be written.
 	case !s.Troubled() && first.Count < 2: // Only a name ties the line to it, and it shows no symptom.
 		h.Severity = analysis.Warning
 	}

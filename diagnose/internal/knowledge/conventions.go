@@ -63,6 +63,7 @@ var (
 	BackingOff    = named(logTable, "backing-off")
 	GaveUp        = named(logTable, "gave-up")
 	TerminalError = named(logTable, "terminal-error")
+	InvalidWrite  = named(logTable, "invalid-write")
 	StandsDown    = named(logTable, "stands-down")
 	KubeletError  = named(logTable, "kubelet-error")
 	UnservedWrite = named(logTable, "unserved-write")

@@ -73,6 +73,12 @@
   examples: ["terminal error: the spec is invalid", "Error updating, giving up: no key fits"]
   counterExamples: [the terminal is closed]
 
+- id: invalid-write
+  source: apimachinery, errors.NewInvalid. The server gives the same answer to each retry of such a write.
+  pattern: '\S+ "[^"]+" is invalid: '
+  examples: ['Widget.example.com "main" is invalid: status.phase: Required value']
+  counterExamples: ["the token is invalid: it has expired"]
+
 - id: stands-down
   source: kopf stops all work while a peer of a higher priority lives, and says so once.
   pattern: (Pausing|Freezing) operations in favour of

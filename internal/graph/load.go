@@ -34,11 +34,15 @@ type loader struct {
 // Load reads what q asks for. It fails only if it cannot start, a named target does not exist, or
 // ctx ends; whatever else it cannot read is in Gaps.
 func Load(ctx context.Context, src source.Source, q Query) (*Graph, error) {
+	callers := ctx
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	catalog, early, err := discover(ctx, src, q)
 	if err != nil {
 		return nil, err
+	}
+	if info := src.Info(); info.Live && info.Version != nil && q.Symptoms {
+		go info.Version(callers) // The caller's first list waits for it, so it shares a round trip with the walk.
 	}
 	if err := q.Filter.Check(catalog); err != nil {
 		return nil, err

@@ -29,13 +29,19 @@ func (g *gatherer) worthRecalling() (subjects []*evidence.Subject) {
 		}
 		isControlled := isAskedAbout(s.Owner) && s.Owner.Type.Custom() && s.Type.GroupKind != kinds.Pod
 		isInput := s.Role == evidence.Input && g.Within(24*time.Hour, s.Edited) && slices.ContainsFunc(g.subjects, func(user *evidence.Subject) bool {
-			return isAskedAbout(user) && slices.ContainsFunc(user.Links, func(l *evidence.Link) bool { return l.To == s })
+			return isAskedAbout(user) && slices.ContainsFunc(user.Links, func(l *evidence.Link) bool { return l.To == s }) && !cameWith(s, user)
 		})
 		if (isAskedAbout(s) || isControlled || isInput) && s.Stored() && !history.IsChatty(s.Type.Group, s.Type.Resource) && len(subjects) < mostRecalled {
 			subjects = append(subjects, s)
 		}
 	}
 	return subjects
+}
+
+// cameWith reports whether an input is as it was when a Pod that works was made. Its history then explains nothing.
+func cameWith(input, user *evidence.Subject) bool {
+	isUnedited := input.Edited.Unix() == input.Created
+	return user.Type.GroupKind == kinds.Pod && user.Ready && isUnedited && input.Edited.Before(time.Unix(user.Created, 0).Add(time.Minute))
 }
 
 func (g *gatherer) hasHistory() bool {

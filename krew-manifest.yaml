@@ -6,46 +6,46 @@ kind: Plugin
 metadata:
   name: owners
 spec:
-  version: v0.2.0
+  version: v0.3.0
   platforms:
     - bin: kubectl-owners.exe
-      uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.2.0/kubectl-owners_v0.2.0_windows_arm64.tar.gz
-      sha256: 19358d4588f0e6b2e440c0bf8099ffb5466baf5d35c1324011a29b71c934272d
+      uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.3.0/kubectl-owners_v0.3.0_windows_arm64.tar.gz
+      sha256: 461bfc2bd8050c73db550baf81b27916af9fa0e390b14030aca742878909d283
       selector:
         matchLabels:
           os: windows
           arch: arm64
     - bin: kubectl-owners.exe
-      uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.2.0/kubectl-owners_v0.2.0_windows_amd64.tar.gz
-      sha256: a2d5aa9a1d6f54893201841f831855a0b1d7d91a207286a56b11e794cf4f087f
+      uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.3.0/kubectl-owners_v0.3.0_windows_amd64.tar.gz
+      sha256: 23ffa1995feca45debcaa6637d2720c9d67e5095b9ef58bc74dbcc57b32349f9
       selector:
         matchLabels:
           os: windows
           arch: amd64
     - bin: kubectl-owners
-      uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.2.0/kubectl-owners_v0.2.0_linux_arm64.tar.gz
-      sha256: 77f451dd72655ae1d824b1de67ed9cb8c2968a4d38e5c43e2f05a5d107ae9f8d
+      uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.3.0/kubectl-owners_v0.3.0_linux_arm64.tar.gz
+      sha256: 298c3ed0d2515982d607a48aac72e1668207521e77969f325e228a665a3acaec
       selector:
         matchLabels:
           os: linux
           arch: arm64
     - bin: kubectl-owners
-      uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.2.0/kubectl-owners_v0.2.0_linux_amd64.tar.gz
-      sha256: ab6c53ad578e7f0ea3fbbfb2c88815fa554e42278243f9329e32916ebfd0ccdc
+      uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.3.0/kubectl-owners_v0.3.0_linux_amd64.tar.gz
+      sha256: 4496810f0b439e0d793fa4d1a8e47ae5d5b76c1fd59a117a7142b7b660ee5921
       selector:
         matchLabels:
           os: linux
           arch: amd64
     - bin: kubectl-owners
-      uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.2.0/kubectl-owners_v0.2.0_darwin_arm64.tar.gz
-      sha256: 1593ba25f30689a1c16f0a549c622d176b9b423060d5b020b8f30d80c784290d
+      uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.3.0/kubectl-owners_v0.3.0_darwin_arm64.tar.gz
+      sha256: 04049ac4388b013a51f0abcf2253978d057133574aa0b73002b7ac7d5971904d
       selector:
         matchLabels:
           os: darwin
           arch: arm64
     - bin: kubectl-owners
-      uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.2.0/kubectl-owners_v0.2.0_darwin_amd64.tar.gz
-      sha256: e13f50e43cb8dc2e9c2e9e6617ad44164b10722b92907f9f9b9d50e486622e44
+      uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.3.0/kubectl-owners_v0.3.0_darwin_amd64.tar.gz
+      sha256: 32191847df3a317d99b91016b6f37656ee4142c73b7f765f488a6154856cce19
       selector:
         matchLabels:
           os: darwin

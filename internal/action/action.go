@@ -120,6 +120,10 @@ func kubectlWith(flags []string, args ...[]string) string {
 // guards returns a command for each object whose preconditions the change itself cannot test, such as an owner.
 // A patch that is tried on the client only reads the object, and fails with the name of the field that differs.
 func (a *Action) guards(flags []string) (commands []string) {
+	tests := map[Target][]Operation{} // Grouped once, because an object can have thousands of owners.
+	for _, p := range a.Preconditions {
+		tests[p.Object] = append(tests[p.Object], Operation{"test", p.Path, p.Value})
+	}
 	done := map[Target]bool{a.Target: len(a.Patch) > 0}
 	for _, p := range a.Preconditions {
 		if done[p.Object] {
@@ -127,7 +131,7 @@ func (a *Action) guards(flags []string) (commands []string) {
 		}
 		done[p.Object] = true
 		try := kubectlWith(flags, []string{"patch"}, p.Object.Args(), []string{"--dry-run=client", "--type=json"})
-		commands = append(commands, try+" -p "+text.Command(jsonPatch(a.tests(p.Object)))+" >/dev/null")
+		commands = append(commands, try+" -p "+text.Command(jsonPatch(tests[p.Object]))+" >/dev/null")
 	}
 	return commands
 }

@@ -6,8 +6,10 @@ package assistant
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"regexp"
 	"strings"
 
@@ -31,6 +33,7 @@ Show a fix to the user with its risk. Do not run it without their consent.`
 // Serve answers requests until in ends.
 func Serve(ctx context.Context, in io.Reader, out io.Writer, version string, run Runner) error {
 	server := mcp.NewServer(&mcp.Implementation{Name: "kubectl-owners", Version: version}, &mcp.ServerOptions{Instructions: instructions})
+	server.AddReceivingMiddleware(withoutNulls)
 	const mostAtOnce = 4 // Each may hold a whole cluster in memory.
 	s := &service{server, run, make(chan struct{}, mostAtOnce)}
 	add[diagnoseInput](
@@ -43,6 +46,18 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, version string, run
 	add[controllersInput](s, "controllers", "List each custom kind, the workload that reconciles it, and whether that runs and leads.")
 	add[deleteInput](s, "preview_delete", "Show what a deletion would delete, lose, hold up and break. Nothing is deleted.")
 	return server.Run(ctx, newTransport(in, out))
+}
+
+// withoutNulls takes a null argument for one that is left out. Some models must send every argument of a tool.
+func withoutNulls(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+		var arguments map[string]json.RawMessage
+		if call, ok := request.(*mcp.CallToolRequest); ok && call.Params != nil && json.Unmarshal(call.Params.Arguments, &arguments) == nil && arguments != nil {
+			maps.DeleteFunc(arguments, func(_ string, value json.RawMessage) bool { return string(value) == "null" })
+			call.Params.Arguments, _ = json.Marshal(arguments) // They have just been parsed.
+		}
+		return next(ctx, method, request)
+	}
 }
 
 type service struct {

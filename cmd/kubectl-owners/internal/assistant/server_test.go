@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 
@@ -64,5 +65,17 @@ func TestTheServerOutlivesBadLines(t *testing.T) {
 	_ = send.Close()
 	if err := <-ended; err != nil {
 		t.Error(err)
+	}
+}
+
+func TestANullArgumentIsLeftOut(t *testing.T) {
+	const requests = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"a"}}}
+{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"diagnose","arguments":{"target":"pod/a","namespace":null,"allNamespaces": null}}}`
+	var out strings.Builder
+	err := Serve(t.Context(), strings.NewReader(requests), &out, "v0", func(_ context.Context, c Command) (string, int) {
+		return "ran " + strings.Join(slices.Concat(c.Words, c.Flags, c.Targets), " ") + ".", 0
+	})
+	if err != nil || !strings.Contains(out.String(), "ran diagnose pod a.") {
+		t.Errorf("got %s, %v", &out, err)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"unicode"
 
 	"golang.org/x/mod/semver"
+	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/kubectl-owners/kubectl-owners/internal/access"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
@@ -224,10 +225,24 @@ func rolesOf(files []*manifest, mustBind bool) (kept []*Role) {
 			}
 			role = new(*role) // A library chart's role is in several installs.
 			role.Unbound = !isUnsure && role.Name != "" && !slices.ContainsFunc(bindings, func(doc []byte) bool { return mayName(doc, role.Name) })
+		} else if !isUnsure && isBoundAsOtherKind(role, files) {
+			role = new(*role)
+			role.Unbound = true
 		}
 		kept = append(kept, role)
 	}
 	return kept
+}
+
+// isBoundAsOtherKind reports whether each binding that names a Role asks for a ClusterRole, or the other way round.
+// The API server stores such a binding, which grants nothing.
+func isBoundAsOtherKind(role *Role, files []*manifest) bool {
+	mayBind := func(r rbacv1.RoleRef) bool { return r.Name == role.Name && (r.Kind == "" || r.Kind == role.kind) }
+	return role.kind != "" && !slices.ContainsFunc(files, func(m *manifest) bool {
+		// A namesake of the other kind is as a rule the other branch of a template.
+		hasNamesake := slices.ContainsFunc(m.roles, func(other *Role) bool { return other.Name == role.Name && other.kind != role.kind })
+		return hasNamesake || slices.ContainsFunc(m.references, mayBind)
+	})
 }
 
 // mayName reports whether the reference of a binding may name a role. A template can give it several names, or keep it from parsing.

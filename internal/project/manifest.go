@@ -32,6 +32,8 @@ type Role struct {
 	forUsers bool
 	// inBundle marks one of a ClusterServiceVersion, which OLM binds.
 	inBundle bool
+	// kind is empty if a template chooses it.
+	kind string
 }
 
 // CRD is a CustomResourceDefinition in a manifest.
@@ -47,6 +49,8 @@ type manifest struct {
 	roles []*Role
 	// bound names the roles that it binds.
 	bound []string
+	// references are those of its bindings. A kind is empty if a template chooses it.
+	references []rbacv1.RoleRef
 	// rbac has its documents that are roles or bindings.
 	rbac [][]byte
 	crds []CRD
@@ -193,6 +197,19 @@ func child(n *yaml.Node, keys ...string) *yaml.Node {
 	return n
 }
 
+// fixedKind returns the kind of a role or of a reference to one. It is empty if that depends on a template.
+func fixedKind(n *yaml.Node) (kind string) {
+	for i := 0; i+1 < len(n.Content); i += 2 {
+		if n.Content[i].Value != "kind" {
+			continue
+		} else if kind != "" || !slices.Contains([]string{"Role", "ClusterRole"}, n.Content[i+1].Value) {
+			return ""
+		}
+		kind = n.Content[i+1].Value
+	}
+	return kind
+}
+
 // words returns a list of strings. What is not a list came from a template.
 func words(n *yaml.Node) (list []string) {
 	for _, item := range n.Content {
@@ -213,7 +230,8 @@ func (m *manifest) walk(n *yaml.Node, role *Role, offset int) {
 		return
 	case strings.HasSuffix(kind, "Binding") || child(n, "roleRef").Kind != 0:
 		if child(n, "subjects").Kind != 0 {
-			m.bound = append(m.bound, child(n, "roleRef", "name").Value)
+			reference := rbacv1.RoleRef{Kind: fixedKind(child(n, "roleRef")), Name: child(n, "roleRef", "name").Value}
+			m.bound, m.references = append(m.bound, reference.Name), append(m.references, reference)
 		}
 		return
 	case kind == "ClusterServiceVersion":
@@ -226,7 +244,7 @@ func (m *manifest) walk(n *yaml.Node, role *Role, offset int) {
 		m.walk(child(n, "spec", "install", "spec", "permissions"), &Role{Name: name, Namespaced: mayBeNamespaced, inBundle: true}, offset)
 		return
 	case kind == "Role" || kind == "ClusterRole" || strings.Contains(kind, Templated) && child(n, "rules").Kind != 0:
-		role = &Role{Name: name, Namespaced: kind == "Role", forUsers: userFacing.MatchString(name) ||
+		role = &Role{Name: name, Namespaced: kind == "Role", kind: fixedKind(n), forUsers: userFacing.MatchString(name) ||
 			slices.ContainsFunc(child(n, "metadata", "labels").Content, func(key *yaml.Node) bool {
 				return strings.HasPrefix(key.Value, "rbac.authorization.k8s.io/aggregate-to-")
 			})}

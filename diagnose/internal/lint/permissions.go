@@ -141,7 +141,8 @@ func (c *check) reportUnbound(n need, install *project.Install, role *project.Ro
 		Rule: n.rule, Severity: analysis.Error, Summary: "A role of the operator has no effect", Identity: install.Name + " unbound", Cause: "unbound", AcrossRules: true,
 		Message: "no binding in " + c.Path(install.Name) + " gives it to an account, and the source needs it",
 		SeenIn:  c.where(at), Role: analysis.Location{File: c.Path(role.File), Line: role.Line},
-		Remedies: []analysis.Remedy{analysis.Advice("bind the role", "Install a binding that has this role in roleRef, and the operator's ServiceAccount in subjects.")},
+		Remedies: []analysis.Remedy{analysis.Advice("bind the role", "Install a binding that has the kind and the name of this role in roleRef, "+
+			"and the operator's ServiceAccount in subjects.")},
 	})
 }
 

@@ -38,7 +38,9 @@ func missingInputs(c *evidence.Case, s *subject) (all []hypothesis) {
 		if isReported {
 			h = seenIn(h, link.Error)
 			h.Severity, h.Explains, h.Basis = analysis.Error, s.Errors(), analysis.Proved
-			h.Replaces = sameError(s.Errors()[0].Quote.String(), link.Error.Quote.String())
+			if h.Replaces = sameError(s.Errors()[0].Quote.String(), link.Error.Quote.String()); h.Replaces {
+				h.Rule = analysis.ReconcileFailing // An error keeps its rule, however much is found out about it.
+			}
 		} else if errs := s.Errors(); len(errs) > 0 && link.Presence == evidence.Absent && !link.Guess && (link.Near != nil || isAbout(errs[0], s, link)) {
 			h.Explains = errs
 		}

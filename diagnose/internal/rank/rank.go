@@ -152,7 +152,12 @@ func explains(cause, effect *Ranked, w way) bool {
 	case w == itself:
 		return cause.Depth == evidence.Cause && (cause.Stage == evidence.AtController && cause.Basis != analysis.Inferred || effect.isSilentDeletion())
 	}
-	return w == asInput || effect.repeats(cause) || cause.Rule == analysis.InputMissing && effect.Rule == analysis.ReconcileFailing
+	return w == asInput || effect.repeats(cause) || cause.lacksInput() && effect.Rule == analysis.ReconcileFailing
+}
+
+// lacksInput reports whether r is about a missing input, with or without an error that says so.
+func (r *Ranked) lacksInput() bool {
+	return r.Rule == analysis.InputMissing || r.Rule == analysis.ReconcileFailing && r.Stage == evidence.AtInputs
 }
 
 // isSilentDeletion reports whether r says that a deletion waits, with no error to say why.

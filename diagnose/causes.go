@@ -77,6 +77,9 @@ func (run *run) addStory(r *Report, c *evidence.Case, ranked []*rank.Ranked) {
 		if reach := explain.Reach(c, s); reach != "" {
 			r.Histories = append(r.Histories, History{s.Place.Object, s.Past.Since, reach})
 		}
+		if !slices.ContainsFunc(ranked, func(f *rank.Ranked) bool { return f.Severity != analysis.Info && f.Depth != evidence.Aside }) {
+			r.Notes = append(r.Notes, explain.Differences(s)...)
+		}
 		for _, words := range explain.Managers(s) {
 			r.Managers = append(r.Managers, Manager{s.Place.Object, words})
 		}

@@ -66,6 +66,8 @@ type Controller struct {
 	History []*Fact
 	// Copies are the installations that work on the subject, if there are several.
 	Copies []string
+	// Rival is a write about the subject that another likely controller, its Actor, keeps logging. It may be nil.
+	Rival *Fact
 	// Queue is nil unless its metrics were read. QueueUnread says why that failed, if it was tried.
 	Queue       *Queue
 	QueueUnread string
@@ -112,8 +114,10 @@ type Log struct {
 	Period, Pause time.Duration
 	// Repeated is a message that keeps coming, and Awaited one that says that the controller waits.
 	Repeated, Awaited *Fact
-	Skipped           *Fact
-	BackedOff         *Fact
+	// RepeatsWrite is whether Repeated says that the controller writes an object.
+	RepeatsWrite bool
+	Skipped      *Fact
+	BackedOff    *Fact
 	// Loop is a run of fast reconciles, and Writes a run of lines about a write. Both still go on.
 	Loop, Writes *Fact
 }
@@ -125,6 +129,14 @@ type Definition struct {
 	// ChangedBy is the field manager of that change.
 	ChangedBy string
 	object.Served
+}
+
+// Mutator is a mutating webhook for the creation of Pods.
+type Mutator struct {
+	Name          string
+	Configuration analysis.Object
+	// Selects is whether its selectors may match the subject. Optional is whether a Pod is admitted if it fails.
+	Selects, Optional bool
 }
 
 // Webhook is an admission webhook that an update of the subject must pass.

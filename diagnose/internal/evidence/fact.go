@@ -21,7 +21,7 @@ const (
 	Write                    // Actor, Field: a field manager's last change. Is names its fields, if it has only a few
 	Start                    // nothing more: a Pod's containers started
 	Restart                  // Is: how the last run of a container ended
-	Revision                 // Field, Was, Is: a change of a template. First is when the revision before it began
+	Revision                 // Field, Was, Is: a change of a template. First is when the revision before it began. Count is how often this one was in use
 	Outage                   // Checked: a part of the control plane that it waits for
 	Denial                   // Checked: a permission that the controller lacks
 	Blockage                 // Checked: a deletion that it waits for
@@ -32,6 +32,8 @@ const (
 	Recollection             // Checked: a loop, a conflict or a deletion that it remembers
 	Reordering               // Field: a rollout whose template has only the same items of that list in another order
 	Neighbour                // Quote: an error of the same controller about another kind. Is is an object that names what it names
+	Backend                  // Field: the APIService that an autoscaler reads. About is the Service behind it
+	Confinement              // Field, Actor, Is: what ties a Pod that is not scheduled to a Node, that Node, and why it takes no Pod
 	Takeover                 // Is: a namespace. A cluster-scoped object that was made for the subject now refers to a namesake there
 )
 

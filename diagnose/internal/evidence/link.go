@@ -9,6 +9,7 @@ type Relation uint8
 const (
 	Names        Relation = iota // a field of its spec names it
 	Records                      // a field of its status names it
+	Awaits                       // its status lists it, with a state that is not good
 	Mentions                     // an error names it
 	ReadsAtStart                 // a container reads it once, into its environment
 	Mounts                       // a Pod has it as a volume
@@ -43,6 +44,8 @@ type Link struct {
 	Presence Presence
 	// To is set if the object is in the case.
 	To *Subject
+	// Counterpart is what a working sibling names in the same field, if that is another object. It may be nil.
+	Counterpart *Subject
 	// Output is whether the controller probably writes the object. Guess is whether the field may hold some other name.
 	Output, Guess bool
 	// Error is the one that says that the object is not found, or that it already exists. It may be nil.
@@ -50,8 +53,12 @@ type Link struct {
 	NotFound bool
 	// Near is the closest thing to a missing object, or nil.
 	Near *Miss
+	// Elsewhere is a custom resource that a selector matches in another namespace, if it matches none in its own.
+	Elsewhere *analysis.Object
 	// Gone is the deletion of a missing object, if the API server remembers it.
 	Gone *Fact
+	// Pruned is set if Argo CD says that it deleted the missing object.
+	Pruned *Fact
 	// Port is set if the objects that a selector matches have none of the ports that the spec names.
 	Port *LackedPort
 }

@@ -53,7 +53,9 @@ type Subject struct {
 	Controller *Controller
 	Definition *Definition
 	Webhooks   []Webhook
-	Log        Log
+	// Mutators are read only for a Pod that is new, or asks for a sidecar.
+	Mutators []Mutator
+	Log      Log
 	// Past is nil if no history was asked for.
 	Past  *Past
 	Facts []*Fact
@@ -95,6 +97,30 @@ func (s *Subject) CustomOwner() *Subject {
 		}
 	}
 	return nil
+}
+
+// Value returns that of a field of the spec, or "".
+func (s *Subject) Value(path string) string {
+	for f := range s.Fields("spec") {
+		if f.Path() == path {
+			return f.Value
+		}
+	}
+	return ""
+}
+
+// InjectionMark returns, as KEY=VALUE, the label or annotation with which a Pod asks for a sidecar. It may return "".
+func (s *Subject) InjectionMark() string {
+	if s.Type.GroupKind != kinds.Pod {
+		return ""
+	}
+	marks := s.Marks()
+	for _, key := range slices.Sorted(maps.Keys(marks)) {
+		if mark := key + "=" + marks[key]; knowledge.InjectionMark.Match(mark) {
+			return mark
+		}
+	}
+	return ""
 }
 
 // IsWorkload reports whether it is a built-in kind that runs Pods.

@@ -29,6 +29,8 @@ type trouble struct {
 	fact        *fact
 	// mayPass is whether Kubernetes often gets over it by itself, soon after the object's creation.
 	mayPass bool
+	// isMild is whether the object may do its work all the same.
+	isMild bool
 	// onlyWaits is whether it says no more than that the object is not ready.
 	onlyWaits bool
 	remedy    analysis.Remedy
@@ -70,7 +72,10 @@ func notRunning(c *evidence.Case, s *subject) []hypothesis {
 	if t.onlyWaits {
 		h.Depth = evidence.Symptom
 	}
-	if isYoung {
+	if t.isMild {
+		h.Summary = s.String() + " may not be working"
+	}
+	if isYoung || t.isMild {
 		h.Severity = analysis.Warning
 	}
 	return one(withContext(c, s, h))
@@ -96,6 +101,20 @@ func withContext(c *evidence.Case, s *subject, h hypothesis) hypothesis {
 		}
 	}
 	h.Because = append(h.Because, nodesAskedFor(s)...)
+	for f := range s.Of(evidence.Backend) {
+		h.Because = append(h.Because, fmt.Sprintf("APIService/%s sends such requests to %s in namespace %s. A cluster has only one server for that API.",
+			f.Field, f.About, f.About.Namespace))
+	}
+	for f := range s.Of(evidence.Confinement) {
+		confined := fmt.Sprintf("%s ties it to Node/%s", f.Field, text.Clip(f.Actor))
+		if f.Is == "" {
+			h.Because = append(h.Because, text.Sentence(confined))
+			continue
+		}
+		h.Because = append(h.Because, text.Sentence(h.Message))
+		h.Message, h.Depth = confined+", which is "+f.Is, evidence.Cause
+		h.Remedies = []analysis.Remedy{analysis.Advice("bring the Node back", "Find out why the Node is "+f.Is+", and bring it back into service.")}
+	}
 	if isOnOldRevision(s) {
 		h.Message += fmt.Sprintf(". %s has a newer template, but has not replaced this Pod. By default, it replaces none while one is not ready", s.Owner)
 		h.Remedies = append(h.Remedies, deletePod(s, "If the new template has the fix, delete the Pod."))
@@ -167,10 +186,52 @@ func troubleOf(c *evidence.Case, s *subject) trouble {
 		return claimTrouble(c, s)
 	case s.IsWorkload():
 		return workloadTrouble(c, s)
-	case s.Role != evidence.Named:
+	case s.Type.Kind == "HorizontalPodAutoscaler":
+		return autoscalerTrouble(c, s)
+	case s.Type.Kind == "Ingress" && isAwaited(c, s):
+		return ingressTrouble(c, s)
+	case s.Role != evidence.Named && !isAwaited(c, s):
 		return trouble{}
 	}
-	return cmp.Or(conditionTrouble(s), warningTrouble(c, s), addressTrouble(c, s))
+	return cmp.Or(conditionTrouble(s), warningTrouble(c, s), addressTrouble(c, s), ingressTrouble(c, s))
+}
+
+// isAwaited reports whether the status of a named object lists s as not yet well.
+func isAwaited(c *evidence.Case, s *subject) bool {
+	return s.Role == evidence.Input && slices.ContainsFunc(c.Subjects, func(other *subject) bool {
+		return slices.ContainsFunc(other.Links, func(link *evidence.Link) bool { return link.Relation == evidence.Awaits && link.To == s })
+	})
+}
+
+// autoscalerTrouble waits for a dependent, because new Pods have no metrics at first.
+func autoscalerTrouble(c *evidence.Case, s *subject) trouble {
+	if s.Role == evidence.Named {
+		return cmp.Or(conditionTrouble(s), warningTrouble(c, s))
+	}
+	if s.Role != evidence.Dependent || !s.Fails() || !c.Outlasted(s.Complaints[0].Time) {
+		return trouble{}
+	}
+	return conditionTrouble(s)
+}
+
+// ingressTrouble needs a sign that an address matters: many ingress controllers serve traffic, and never write one.
+func ingressTrouble(c *evidence.Case, s *subject) trouble {
+	hasAddress := func(ingress *subject) bool {
+		view, _ := object.Body[object.Service](ingress.Object) // One that does not decode has none.
+		return len(view.Status.LoadBalancer.Ingress) > 0
+	}
+	other := slices.IndexFunc(s.Siblings, hasAddress)
+	if s.Type.Kind != "Ingress" || hasAddress(s) || s.Created == 0 || !c.Outlasted(s.Edited) || other < 0 && !isAwaited(c, s) {
+		return trouble{}
+	}
+	const class = "spec.ingressClassName"
+	words := "has no address in status.loadBalancer"
+	if own := s.Value(class); other >= 0 && own != s.Siblings[other].Value(class) {
+		words += fmt.Sprintf(". Its class is %s, and %s, which has an address, is of class %s",
+			text.Clip(cmp.Or(own, "not set")), s.Siblings[other], text.Clip(cmp.Or(s.Siblings[other].Value(class), "not set")))
+	}
+	return trouble{words: words, sort: "address", isMild: true, remedy: analysis.Advice("check its controller",
+		"Check that a controller takes its class, and publishes the address of its Service. Only a leader does, so each installation needs a Lease of its own.")}
 }
 
 func podTrouble(c *evidence.Case, s *subject) trouble {

@@ -65,6 +65,20 @@ func missingOutputs(c *evidence.Case, s *subject) (all []hypothesis) {
 	return all
 }
 
+// lostRecords is for an object that waits, and whose status still refers to one that is gone.
+func lostRecords(c *evidence.Case, s *subject) (all []hypothesis) {
+	for _, link := range s.Links {
+		if link.Relation != evidence.Records || link.Presence != evidence.Absent || link.Guess || !overdue(c, s) || s.Terminating() || s.Neglected() || len(s.Errors()) > 0 {
+			continue
+		}
+		h := dependentMissing(s, link.Object, absence(s, link))
+		h.Summary, h.For = s.String()+" probably waits for an object that is gone", present(link.Gone)
+		h.Remedies = []analysis.Remedy{retry(s, "The controller may never replace an object that its status records. If it does not, its manual may say how to start over.")}
+		all = append(all, h)
+	}
+	return all
+}
+
 // shapes returns the direct dependents of s by kind and name, with the owner's own name taken out. Numbered ones follow a count.
 func shapes(s *subject) map[string]analysis.Object {
 	all := map[string]analysis.Object{}
@@ -180,7 +194,7 @@ func podsOnOldRevision(c *evidence.Case, s *subject) (all []hypothesis) {
 		h := inferred(set, analysis.ChangeNotApplied, "a change of "+s.String()+" has not reached its Pods")
 		h.Message = fmt.Sprintf("%d of the %d Pods of %s have an old template. Its strategy is OnDelete, so they change only when they are deleted",
 			old, view.Status.Replicas, text.Clip(set.String()))
-		h.Began, h.For = set.Edited, append(present(lastWrite(set, "spec")), slices.Collect(set.Of(evidence.Revision))...)
+		h.Began, h.For = set.Edited, append(present(s.Log.Repeated, lastWrite(set, "spec")), slices.Collect(set.Of(evidence.Revision))...)
 		h.Remedies = []analysis.Remedy{retry(s, "See whether the operator goes on with the rollout. It may also wait for your approval."), {
 			Title: "delete the Pods", Risk: analysis.Deletes,
 			Summary: "Delete the old Pods one by one, in the order that the operator's manual gives. What they keep outside their PVCs is DELETED.",

@@ -27,17 +27,22 @@ type explainer func(*evidence.Case, *subject) []hypothesis
 // explainers has a row for each stage of a reconcile.
 var explainers = [][]explainer{
 	evidence.AtController: {controllerDown, controllerMissing, controllerBlocked, stoodDown, startedBeforeItsCRD, twoInstallations, outages},
-	evidence.AtWatch:      {paused, outOfScope, deselected, ofAnotherClass, unselected, skipped, unhandled, neglected, neverStarted, unwatchedDependents},
+	evidence.AtWatch:      {paused, outOfScope, deselected, ofAnotherClass, unselected, skipped, unhandled, notInjected, neglected, neverStarted, unwatchedDependents},
 	evidence.AtReconcile: {
 		knownErrors, unknownErrors, notReady, workerHangs, unfinished, loops, recreations, rewrites, repeatedWrites, pileOfDependents,
-		needlessRollout, failingNeighbour, finalizerOfOldRelease,
+		pileOfPods, repeatedRollouts, neverFinishes, needlessRollout, failingNeighbour, finalizerOfOldRelease,
 	},
-	evidence.AtInputs: {missingInputs, emptySelectors, lackedPorts, errorOlderThanInput, podsOlderThanInput, recordedOldVersion, awaitedDeletions},
+	evidence.AtInputs: {
+		missingInputs, prunedInputs, lostRecords, emptySelectors, matchesElsewhere, lackedPorts, errorOlderThanInput, podsOlderThanInput,
+		copyOlderThanInput, recordedOldVersion, awaitedDeletions,
+	},
 	evidence.AtWrites: {
-		denials, webhooksDown, mutatedUpdates, statusNotServed, storedAgainstSchema, droppedFromStatus, droppedFromSpec, filteredCache,
-		againstAutoscaler, scaledUpAndDown, undoneRevision, prunedAndBack, recollections, putBack,
+		denials, webhooksDown, mutatedUpdates, statusNotServed, storedAgainstSchema, droppedFromStatus, droppedFromSpec, filteredCache, unseenInput,
+		againstAutoscaler, scaledUpAndDown, undoneRevision, prunedAndBack, recollections, putBack, rivalWrites, overwrittenInput,
 	},
-	evidence.AtDependents: {notRunning, missingOutputs, missingBySiblings, valuesNotPassedOn, podsOnOldRevision, serviceWithoutPods, sharedDependent, takenOver},
+	evidence.AtDependents: {
+		notRunning, missingOutputs, missingBySiblings, valuesNotPassedOn, podsOnOldRevision, leftBehind, serviceWithoutPods, sharedDependent, takenOver,
+	},
 }
 
 // Hypotheses returns all that the evidence supports.
@@ -48,7 +53,7 @@ func Hypotheses(c *evidence.Case) (all []evidence.Hypothesis) {
 			for _, explain := range explainers[stage] {
 				for _, h := range explain(c, s) {
 					h.Subject, h.Stage = s, cmp.Or(h.Stage, evidence.Stage(stage))
-					h = withEditsJustBefore(s, withChangesJustBefore(s, h))
+					h = withDifferences(s, withEditsJustBefore(s, withChangesJustBefore(s, h)))
 					if h.Because = because(c, h); neededBy[s] != "" {
 						h.Because = append(h.Because, neededBy[s])
 					}

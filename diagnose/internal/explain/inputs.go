@@ -3,6 +3,7 @@ package explain
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strconv"
@@ -156,6 +157,37 @@ func emptySelectors(c *evidence.Case, s *subject) (all []hypothesis) {
 		all = append(all, h)
 	}
 	return all
+}
+
+// matchesElsewhere is for a selector that reaches into other namespaces only if a switch is on. The CRD shows that there is one.
+func matchesElsewhere(c *evidence.Case, s *subject) (all []hypothesis) {
+	for _, link := range s.Links {
+		if link.Relation != evidence.Selects || link.Elsewhere == nil || s.Ready || s.Terminating() || !c.Outlasted(s.Edited) {
+			continue
+		}
+		if field := namespaceSwitch(s); field != "" && s.Value(field) != "true" {
+			h := inferred(s, analysis.InputMissing, fmt.Sprintf("a selector of %s matches only in another namespace", s))
+			h.Key, h.Identity = h.Key+link.Field, link.Field
+			h.Message = fmt.Sprintf("%s matches %s in namespace %s, and %s is not set", link.Field, link.Elsewhere, link.Elsewhere.Namespace, field)
+			h.Remedies = []analysis.Remedy{analysis.Advice("allow that namespace", "Set "+field+" to true, or create the object in that namespace.")}
+			all = append(all, h)
+		}
+	}
+	return all
+}
+
+// namespaceSwitch returns the path of a bool in the spec that allows other namespaces, or "".
+func namespaceSwitch(s *subject) string {
+	if s.Definition == nil || s.Definition.Schema.Root == nil || s.Definition.Schema.Root.Properties["spec"] == nil {
+		return ""
+	}
+	fields := s.Definition.Schema.Root.Properties["spec"].Properties
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if fields[name] != nil && fields[name].Type == "boolean" && knowledge.NamespaceSwitch.Match(name) {
+			return "spec." + text.Clip(name)
+		}
+	}
+	return ""
 }
 
 func lackedPorts(c *evidence.Case, s *subject) (all []hypothesis) {

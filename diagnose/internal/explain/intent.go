@@ -1,7 +1,9 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -73,7 +75,8 @@ func (m mismatch) String() string {
 		return said + ", and no dependent has that value"
 	}
 	where := strings.TrimPrefix(strings.TrimPrefix(m.has.path, "spec.template."), "spec.")
-	return fmt.Sprintf("%s, but the %s has %s in %s", said, m.has.in.Type.Kind, show(m.field.Name+"_"+m.has.key, m.has.text), text.Clip(where))
+	has := cmp.Or(show(m.field.Name+"_"+m.has.key, m.has.text), "nothing")
+	return fmt.Sprintf("%s, but the %s has %s in %s", said, m.has.in.Type.Kind, has, text.Clip(where))
 }
 
 func recreate(d *subject) analysis.Remedy {
@@ -118,8 +121,8 @@ func keyOf(name string) string { return strings.ToLower(plainer.Replace(name)) }
 
 // madeOf leaves out what Kubernetes derives from the rest, and what has been replaced.
 func madeOf(s *subject) (m made) {
-	for _, d := range s.Below() {
-		isDerived := d.Owner != nil && d.Owner.IsWorkload() || d.Type.Kind == "Job"
+	for _, d := range append(s.Below(), claimsOf(s)...) {
+		isDerived := d.Owner != nil && d.Owner.IsWorkload() && d.Type.GroupKind != kinds.PVC || d.Type.Kind == "Job"
 		if isDerived || d.Terminating() {
 			continue
 		}
@@ -129,13 +132,15 @@ func madeOf(s *subject) (m made) {
 		for key, mark := range d.Marks() {
 			m.values = append(m.values, value{in: d, path: "metadata", text: key + "=" + mark})
 		}
-		variable := ""
-		for _, f := range slices.AppendSeq(slices.Collect(d.Fields("spec")), d.Fields("data")) {
+		variable, fields := "", slices.AppendSeq(slices.Collect(d.Fields("spec")), d.Fields("data"))
+		for i, f := range fields {
 			v := value{in: d, path: f.Path(), text: f.Value}
 			isFlag := strings.HasSuffix(f.Parent, "/args") || strings.HasSuffix(f.Parent, "/command")
 			switch {
 			case f.Name == "name":
-				variable = f.Value
+				if variable = f.Value; isEmptyVariable(fields, i) {
+					m.values = append(m.values, value{in: d, path: "variable " + variable, key: keyOf(variable)})
+				}
 			case f.Name == "value" && strings.Contains(f.Parent, "/env/"):
 				v.key, v.path = keyOf(variable), "variable "+variable
 			case f.Parent == "/data" && !strings.Contains(f.Value, "\n"):
@@ -149,6 +154,26 @@ func madeOf(s *subject) (m made) {
 		}
 	}
 	return m
+}
+
+// isEmptyVariable reports whether a field is the name of a variable, with nothing beside it. The API server leaves out an empty value.
+func isEmptyVariable(fields []object.Field, i int) bool {
+	isBeside := func(j int) bool {
+		return j >= 0 && j < len(fields) && strings.HasPrefix(fields[j].Parent+"/", fields[i].Parent+"/")
+	}
+	return strings.HasSuffix(path.Dir(fields[i].Parent), "/env") && !isBeside(i-1) && !isBeside(i+1)
+}
+
+// claimsOf returns the PVCs that the Pods of s mount. An operator often leaves those with no owner, so that the data stays.
+func claimsOf(s *subject) (claims []*subject) {
+	for _, pod := range s.Below() {
+		for _, link := range pod.Links {
+			if link.To != nil && link.To.Role == evidence.Input && link.To.Type.GroupKind == kinds.PVC {
+				claims = append(claims, link.To)
+			}
+		}
+	}
+	return claims
 }
 
 // sameValue also takes two spellings of one quantity or one word for the same.
@@ -250,11 +275,16 @@ func (m made) setting(s *subject, f object.Field) (found value, differs bool) {
 	for _, v := range m.values {
 		if v.key == key && (sameValue(v.text, f.Value) || strings.Contains(v.text, f.Value)) {
 			return value{}, false
-		} else if v.key == key && v.text != "" && !strings.ContainsAny(v.text, "${") {
+		} else if v.key == key && (v.text != "" || isAwaitedValue(m, f, v)) && !strings.ContainsAny(v.text, "${") {
 			found = v
 		}
 	}
 	return found, found.in != nil && (isBehind(s, found.in) || isEditedByHand(found.in))
+}
+
+// isAwaitedValue reports whether v is an empty variable, and no dependent has the text that it could stand for.
+func isAwaitedValue(m made, f object.Field, v value) bool {
+	return strings.HasPrefix(v.path, "variable ") && f.Kind == '"' && !m.has(f.Value)
 }
 
 // podField is for what an operator passes on as it is, such as resources or tolerations.

@@ -36,6 +36,9 @@ func neglected(c *evidence.Case, s *subject) []hypothesis {
 	}
 	sentences, remedies := silence(c, s, s.WaitsSince())
 	h.Message, h.Because, h.Remedies = k.String()+" runs, but has not acted on it", append(h.Because, sentences...), remedies
+	if said := s.Log.Repeated; said != nil && s.MentionedSince(s.WaitsSince()) {
+		h.Message, h.Because = "its controller gets no further, and keeps logging "+said.Quote.Quoted(), h.Because[:len(h.Because)-len(sentences)]
+	}
 	h.Cause = h.Message
 	if len(s.Siblings) == 0 && mayBeOutOfScope(s) {
 		h.Because = append(h.Because, fmt.Sprintf("%s may watch only its own namespace, %s.", k.Workload, k.Workload.Namespace))

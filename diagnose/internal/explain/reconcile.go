@@ -3,6 +3,7 @@ package explain
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -122,11 +123,20 @@ func withRetries(c *evidence.Case, s *subject, h hypothesis) hypothesis {
 		h.Because = append(h.Because, fmt.Sprintf("It is in back-off: it last tried %s, and the next retry is due in about %s.",
 			c.Ago(last.Last), duration.HumanDuration(next.Sub(c.Now))))
 		h.Remedies = []analysis.Remedy{retry(s, "Fix what the error names, if that is not done yet.")}
+	case isAbandoned(c, s, last) && !isOutlived(c, s, h.For):
+		h.Because = append(h.Because, "The log shows no retry since, although a back-off ends within 17 minutes. So the error may be out of date.")
+		h.Remedies = []analysis.Remedy{retry(s, "Fix what the error names, if that is not done yet.")}
 	case isOutlived(c, s, h.For):
 		h.Because = append(h.Because, "No workload of it is seen to lack a ready Pod now, so the status may be out of date.")
 		h.Remedies = slices.Insert(h.Remedies, 0, retry(s, "See whether the error clears."))
 	}
 	return h
+}
+
+// isAbandoned reports whether a logged error is the controller's last word on s, and is older than any retry.
+func isAbandoned(c *evidence.Case, s *subject, err *fact) bool {
+	isOld := c.Timed && !err.Last.IsZero() && !c.Within(max(longestBackOff+3*time.Minute, 2*s.Log.Period), err.Last)
+	return err.From.InLog && err.From.File == "" && isOld && s.Controller.Found() && s.Controller.Runs && !s.MentionedSince(err.Last.Add(time.Minute))
 }
 
 // isOutlived reports whether errors about Pods are older than any retry, and all the object's workloads are ready by now.
@@ -209,10 +219,31 @@ func notReady(c *evidence.Case, s *subject) []hypothesis {
 	if i := slices.IndexFunc(s.Dependents, func(d *subject) bool { return d.Type.Custom() && !d.Ready && !d.Empty }); i >= 0 {
 		h.Because = append(h.Because, fmt.Sprintf("Its dependent %s has %s.", s.Dependents[i], s.Dependents[i].Summary()))
 	}
+	h.Because = append(h.Because, oddOneOut(s)...)
 	if s.Controller != nil && s.Controller.Stray != nil {
 		h.Because = append(h.Because, "The controller logs an error that names no object, and may be the cause: "+s.Controller.Stray.Quote.Quoted()+".")
 	}
 	return one(h)
+}
+
+// oddOneOut returns a sentence on the only object in a list of the spec that does not say that it is ready, or none.
+func oddOneOut(s *subject) []string {
+	lists := map[string][]*evidence.Link{}
+	for _, link := range s.Links {
+		for list := range listsIn(link.Field) {
+			if link.To != nil && link.To.Type.Custom() {
+				lists[list] = append(lists[list], link)
+			}
+		}
+	}
+	for _, list := range slices.Sorted(maps.Keys(lists)) {
+		unready := slices.DeleteFunc(slices.Clone(lists[list]), func(link *evidence.Link) bool { return link.To.Ready })
+		if len(unready) == 1 && len(lists[list]) > 1 && unready[0].To.Readiness == "" {
+			return []string{fmt.Sprintf("Of the %d objects in %s, only %s is not ready: it has no Ready condition, and its kind may never get one.",
+				len(lists[list]), list, unready[0].To)}
+		}
+	}
+	return nil
 }
 
 // hints are what the controller keeps saying about s, and its last Event.

@@ -82,8 +82,7 @@ func recreations(c *evidence.Case, s *subject) []hypothesis {
 	h := about(s, analysis.ReconcileLoop, s.String()+" keeps being deleted and created again")
 	h.Severity, h.SeenIn, h.Cause = analysis.Warning, f.From.Where, s.Owner.String()
 	h.Message = fmt.Sprintf("%d objects have had this name in the last 30m", f.Count)
-	h.Remedies = []analysis.Remedy{analysis.Advice("find what deletes it", "A controller recreates an object when it sees a difference that it cannot update. "+
-		"Compare the spec of its owner with what the API server stores, which has defaults and the changes of webhooks.")}
+	h.Because, h.Remedies = admissionOf(s), []analysis.Remedy{compareWithStored}
 	if field := addedSinceApplied(s); field != "" {
 		h.Message += fmt.Sprintf(", and its %s is never what the controller applied, because admission changes it", field)
 	}

@@ -126,6 +126,8 @@ func seeInputs(c *evidence.Case, s *subject) (bool, string) {
 	var odd []string
 	for _, link := range s.Links {
 		switch to := link.To; {
+		case link.Elsewhere != nil:
+			odd = append(odd, link.Field+" matches only in other namespaces, such as "+link.Elsewhere.Namespace)
 		case link.Relation == evidence.Selects && link.Presence.Missing():
 			odd = append(odd, link.Field+" matches nothing")
 		case link.Relation != evidence.Names || link.Output && link.Presence.Missing() && !s.Ready:
@@ -133,7 +135,7 @@ func seeInputs(c *evidence.Case, s *subject) (bool, string) {
 			odd = append(odd, absence(s, link))
 		case link.Presence == evidence.Unseen:
 			odd = append(odd, link.Object.String()+" could not be read")
-		case to != nil && to.Type.Custom() && (to.HasSymptom() || len(to.Errors()) > 0):
+		case to != nil && to.Type.Custom() && (to.HasSymptom() && (!to.Untouched() || to.ExpectsStatus()) || len(to.Errors()) > 0):
 			odd = append(odd, fmt.Sprintf("%s, which %s names, is not working", to, link.Field))
 		case to != nil && isUnseenChange(c, s, to):
 			odd = append(

@@ -89,6 +89,19 @@ func undoneRevision(c *evidence.Case, s *subject) []hypothesis {
 	return nil
 }
 
+func prunedInputs(_ *evidence.Case, s *subject) (all []hypothesis) {
+	for _, link := range s.Links {
+		if f := link.Pruned; f != nil && !s.Ready && !s.Terminating() {
+			h := about(s, analysis.InputMissing, fmt.Sprintf("%s needs %s", s, link.Object))
+			h.Key, h.Identity = analysis.Key(link.Object), analysis.Key(link.Object)
+			h.Message, h.SeenIn = f.Actor+" pruned that in its last sync, because it had Argo CD's tracking mark and is not in Git", f.From.Where
+			h.Remedies = []analysis.Remedy{status.StopPruning}
+			all = append(all, h)
+		}
+	}
+	return all
+}
+
 // prunedAndBack is for an object that Argo CD deletes and something creates again, seen from the object or from the Application.
 func prunedAndBack(_ *evidence.Case, s *subject) []hypothesis {
 	if f := cmp.Or(slices.Collect(s.Of(evidence.Pruning))...); f != nil {

@@ -125,6 +125,45 @@ func filteredCache(_ *evidence.Case, s *subject) []hypothesis {
 	return nil
 }
 
+// unseenInput is for an error that says that an object is not found, although that was there long before.
+func unseenInput(_ *evidence.Case, s *subject) []hypothesis {
+	for _, link := range s.Links {
+		err, input := link.Error, link.To
+		if err == nil || !link.NotFound || input == nil || input == s || input.Terminating() || err.Checked != nil || err.Last.Sub(input.Edited) < time.Minute {
+			continue
+		}
+		if !strings.Contains(strings.ReplaceAll(err.Quote.String(), `\`, ""), `"`+input.Name+`" not found`) { // It may miss only a key.
+			continue
+		}
+		label := labelOfCounterpart(link)
+		if label == "" {
+			continue // It may as well look in another namespace or cluster.
+		}
+		h := seenIn(about(s, analysis.CacheFiltered, fmt.Sprintf("the controller of %s does not see %s", s, input)), err)
+		h.Stage, h.Basis, h.Explains, h.Replaces = evidence.AtWatch, analysis.Inferred, s.Errors(), true
+		h.Key, h.Cause = analysis.Key(link.Object), input.Type.String()
+		h.Message = fmt.Sprintf("that exists, but lacks the label %s, by which the controller's cache probably selects", label)
+		h.Because = []string{fmt.Sprintf("%s has that label, and a working %s names it.", nameBeside(link.Counterpart, input), s.Type.Kind)}
+		h.Remedies = []analysis.Remedy{analysis.Advice("add the label", fmt.Sprintf("Give %s the label %s.", input, label))}
+		return one(h)
+	}
+	return nil
+}
+
+// labelOfCounterpart returns, as KEY=VALUE, the only label that an input lacks and its counterpart has. It may return "".
+func labelOfCounterpart(link *evidence.Link) string {
+	if link.Counterpart == nil {
+		return ""
+	}
+	own, _ := link.To.Labels() // Labels that cannot be read are lacking.
+	theirs, _ := link.Counterpart.Labels()
+	keys := slices.DeleteFunc(slices.Collect(maps.Keys(theirs)), func(key string) bool { return own[key] != "" || knowledge.RecordMark.Match(key) })
+	if len(keys) != 1 {
+		return ""
+	}
+	return text.Clip(keys[0] + "=" + redact.Value(keys[0], theirs[keys[0]]))
+}
+
 // labelOfTheOthers returns, as KEY=VALUE, a label that all dependents of s have but one. It may return "".
 func labelOfTheOthers(s, odd *subject) string {
 	others := slices.DeleteFunc(slices.Clone(s.Dependents), func(d *subject) bool { return d == odd || d.Owner != s })

@@ -40,6 +40,22 @@ func (g *gatherer) readDefinition(ctx context.Context, s *evidence.Subject) {
 
 type definitions map[*kinds.Type]*evidence.Definition
 
+// readMutators is for a Pod that asks for a sidecar, or that an operator has just made.
+func (g *gatherer) readMutators(ctx context.Context, s *evidence.Subject) {
+	isNew := s.Type.GroupKind == kinds.Pod && s.CustomOwner() != nil && g.Within(5*time.Minute, time.Unix(s.Created, 0))
+	if !g.Graph.Query.Named() || !isNew && s.InjectionMark() == "" {
+		return
+	}
+	for _, hook := range availability.KnownWebhooks(ctx, g.Pass) {
+		if hook.Mutating && hook.Matches(s.Type, admissionv1.Create) {
+			s.Mutators = append(s.Mutators, evidence.Mutator{
+				Name: hook.Name, Configuration: hook.Configuration,
+				Selects: hook.MaySelect(ctx, g.Pass, s.Object), Optional: hook.FailurePolicy == admissionv1.Ignore,
+			})
+		}
+	}
+}
+
 func (g *gatherer) readWebhooks(ctx context.Context, s *evidence.Subject) {
 	for _, hook := range availability.KnownWebhooks(ctx, g.Pass) {
 		if !hook.Matches(s.Type, admissionv1.Update) || !hook.MaySelect(ctx, g.Pass, s.Object) {

@@ -111,6 +111,7 @@ func (g *gatherer) describeController(ctx context.Context, s *evidence.Subject, 
 	}
 	if s.Role == evidence.Named || s.Role == evidence.Owner {
 		out.History, out.Copies = g.controllerHistory(ctx, c.best, state), g.copies(ctx, s, c)
+		out.Rival = g.rival(ctx, s, c)
 	}
 	return out
 }
@@ -163,6 +164,23 @@ func (g *gatherer) copies(ctx context.Context, s *evidence.Subject, c *controlle
 		return nil
 	}
 	return active
+}
+
+// rival returns a write about s that another likely controller keeps logging, or nil.
+func (g *gatherer) rival(ctx context.Context, s *evidence.Subject, c *controller) *evidence.Fact {
+	if len(c.found.Candidates) < 2 || g.Logs != nil || g.rhythm(ctx, s, c.logs).Writes == nil {
+		return nil
+	}
+	for _, other := range c.found.Candidates {
+		if other == c.best {
+			continue
+		}
+		if writes := g.rhythm(ctx, s, other.Logs(ctx, g.Pass)).Writes; writes != nil {
+			writes.Actor = other.Located()
+			return writes
+		}
+	}
+	return nil
 }
 
 // noteGaps lists what might have shown the cause of a symptom, and could not be read.

@@ -1,6 +1,7 @@
 package gather
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"strings"
@@ -43,6 +44,7 @@ func (g *gatherer) readEvents(ctx context.Context, s *evidence.Subject) {
 	if g.Graph.Query.Named() {
 		g.readRecreations(ctx, s)
 		g.readAutoscalers(ctx, s)
+		g.readMetricsAPI(ctx, s)
 	}
 	if s.Role == evidence.Named {
 		g.readPruning(ctx, s)
@@ -104,23 +106,66 @@ func (g *gatherer) readAutoscalers(ctx context.Context, s *evidence.Subject) {
 	}
 }
 
+// readMetricsAPI finds who answers an autoscaler that gets no metrics. A cluster has one server for each of the three APIs.
+func (g *gatherer) readMetricsAPI(ctx context.Context, s *evidence.Subject) {
+	if s.Type.GroupKind != autoscaler {
+		return
+	}
+	for _, c := range s.Conditions() {
+		for _, name := range metricsAPIs[c.Reason] {
+			api, err := g.Read.Get(ctx, analysis.Optional, g.Read.Key(kinds.APIService, "", name), object.Summary)
+			if err != nil {
+				continue
+			}
+			if view, _ := object.Body[object.Service](api); view.Spec.Service != nil { // One that does not decode names none.
+				server := analysis.Named(g.Read.Type(kinds.Service), view.Spec.Service.Namespace, view.Spec.Service.Name)
+				s.Facts = append(s.Facts, &evidence.Fact{Kind: evidence.Backend, About: server, Field: name})
+				return
+			}
+		}
+	}
+}
+
+// metricsAPIs are the APIServices behind each reason of the ScalingActive condition.
+var metricsAPIs = map[string][]string{
+	"FailedGetResourceMetric": {"v1beta1.metrics.k8s.io"},
+	"FailedGetExternalMetric": {"v1beta1.external.metrics.k8s.io"},
+	"FailedGetPodsMetric":     {"v1beta2.custom.metrics.k8s.io", "v1beta1.custom.metrics.k8s.io"},
+	"FailedGetObjectMetric":   {"v1beta2.custom.metrics.k8s.io", "v1beta1.custom.metrics.k8s.io"},
+}
+
 // readPruning finds the Argo CD Application whose last sync deleted an earlier object of this name.
 func (g *gatherer) readPruning(ctx context.Context, s *evidence.Subject) {
 	if len(s.Refs) > 0 {
 		return
 	}
-	marks := s.Marks()
+	if f := g.pruningOf(ctx, s.Place.Object, s.Marks()); f != nil {
+		s.Facts = append(s.Facts, f)
+	}
+}
+
+// readPrunedInputs does the same for what s needs, and is gone. A controller copies the tracking label from its custom resource.
+func (g *gatherer) readPrunedInputs(ctx context.Context, s *evidence.Subject) {
+	for _, link := range s.Links {
+		if link.Presence.Missing() && link.Object.Name != "" && g.Graph.Query.Named() {
+			link.Pruned = g.pruningOf(ctx, link.Object, cmp.Or(s.CustomOwner(), s).Marks())
+		}
+	}
+}
+
+// pruningOf returns nil unless the Application that the marks name says that it pruned o.
+func (g *gatherer) pruningOf(ctx context.Context, o analysis.Object, marks map[string]string) *evidence.Fact {
 	for _, key := range []string{"argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance", "app.kubernetes.io/instance"} {
 		name, _, _ := strings.Cut(marks[key], ":")
 		if name == "" {
 			continue
 		}
-		if application := status.Pruner(ctx, g.Pass, s.Place.Object, name); application != nil {
-			s.Facts = append(s.Facts, &evidence.Fact{
-				Kind: evidence.Pruning, About: s.Place.Object, Actor: application.String(), Field: key, Is: marks[key],
+		if application := status.Pruner(ctx, g.Pass, o, name); application != nil {
+			return &evidence.Fact{
+				Kind: evidence.Pruning, About: o, Actor: application.String(), Field: key, Is: marks[key],
 				From: evidence.Origin{Where: "the status of " + application.String()},
-			})
-			return
+			}
 		}
 	}
+	return nil
 }

@@ -55,9 +55,12 @@ func Case(ctx context.Context, p *analysis.Pass) *evidence.Case {
 		if !watched {
 			g.confirmLoop(ctx, s)
 		}
+		g.readConfinement(ctx, s)
+		g.readPrunedInputs(ctx, s)
 		if g.isStudied(s) {
 			g.readQueue(ctx, s)
 			g.readSiblings(ctx, s)
+			g.readCounterparts(ctx, s)
 			g.readPermissions(ctx, s)
 			g.readOutages(ctx, s)
 			g.readNeighbours(ctx, s)
@@ -75,6 +78,7 @@ func (g *gatherer) study(ctx context.Context, subjects []*evidence.Subject, foll
 		g.readLog(ctx, s)
 		g.readErrors(ctx, s)
 		g.readEvents(ctx, s)
+		g.readMutators(ctx, s)
 		if g.isStudied(s) {
 			g.readDefinition(ctx, s)
 			g.readWebhooks(ctx, s)

@@ -68,8 +68,9 @@ func (g *gatherer) rhythm(ctx context.Context, s *evidence.Subject, all *workloa
 				r.Latest, r.Unfinished = latest, log.Unfinished(h) && !h.Loose
 			}
 			r.BackedOff, r.Pause = cmp.Or(r.BackedOff, lineFact(s, log, h.BackedOff)), max(r.Pause, h.Failure.Pause)
-			telling := slices.DeleteFunc(h.Repeats(), func(line logscan.Line) bool { return knowledge.Success.Match(line.Text) })
-			r.Repeated = cmp.Or(r.Repeated, lineFact(s, log, cmp.Or(telling...)))
+			if line := mostTelling(h.Repeats()); r.Repeated == nil {
+				r.Repeated, r.RepeatsWrite = lineFact(s, log, line), knowledge.Writing.Match(line.Text)
+			}
 			if run := h.Writes(log.Now); run.Count > 0 {
 				r.Writes = runFact(s, log, run)
 			}
@@ -86,6 +87,23 @@ func (g *gatherer) rhythm(ctx context.Context, s *evidence.Subject, all *workloa
 	return r
 }
 
+// mostTelling prefers the repeated message that gives the reason for a write, and then any reason or wait, to the latest.
+func mostTelling(repeats []logscan.Line) logscan.Line {
+	repeats = slices.DeleteFunc(repeats, func(line logscan.Line) bool {
+		return knowledge.Success.Match(line.Text) || knowledge.NoChange.Match(line.Text)
+	})
+	for _, tells := range []func(logscan.Line) bool{
+		func(line logscan.Line) bool { return line.Detail != "" && knowledge.Writing.Match(line.Text) },
+		func(line logscan.Line) bool { return line.Detail != "" || knowledge.Waiting.Match(line.Text) },
+		func(line logscan.Line) bool { return knowledge.Writing.Match(line.Text) },
+	} {
+		if i := slices.IndexFunc(repeats, tells); i >= 0 {
+			return repeats[i]
+		}
+	}
+	return cmp.Or(repeats...)
+}
+
 func runFact(s *evidence.Subject, log *workload.Log, run logscan.Loop) *evidence.Fact {
 	f := lineFact(s, log, run.Line)
 	f.First, f.Actor = f.Last.Add(-run.Span), run.Trigger
@@ -96,7 +114,7 @@ func runFact(s *evidence.Subject, log *workload.Log, run logscan.Loop) *evidence
 func awaited(log *workload.Log, h *logscan.History) logscan.Line {
 	const longestPoll = 17 * time.Minute
 	for _, line := range h.Repeats() {
-		if knowledge.Waiting.Match(line.Text) && log.Now.Sub(line.Time) < longestPoll && h.Last.Sub(line.Time) < time.Second {
+		if knowledge.Waiting.Match(line.Text+line.Detail) && log.Now.Sub(line.Time) < longestPoll && h.Last.Sub(line.Time) < time.Second {
 			return line
 		}
 	}

@@ -59,6 +59,11 @@ func (set fieldSet) beside(f object.Field, name string) string {
 	return set.byPath[f.Parent+"/"+strings.TrimSuffix(strings.ToLower(f.Name), "name")+name]
 }
 
+// group returns the API group that a field beside a name gives, or "".
+func (set fieldSet) group(f object.Field) string {
+	return cmp.Or(set.beside(f, "apigroup"), set.beside(f, "group"), strings.TrimSuffix(path.Dir(set.beside(f, "apiversion")), "."))
+}
+
 // namesIn returns the leads of a custom resource, or of a built-in object that runs no Pods.
 func (g *gatherer) namesIn(s *evidence.Subject) (leads []lead) {
 	spec, status := fieldsOf(s, "spec"), fieldsOf(s, "status")
@@ -72,8 +77,13 @@ func (g *gatherer) namesIn(s *evidence.Subject) (leads []lead) {
 		add(g.reference(s, spec, f))
 	}
 	for _, f := range status.all {
-		if l, ok := g.reference(s, status, f); ok && strings.Count(f.Parent, "/") == 1 && s.Type.Custom() {
+		if l, ok := g.reference(s, status, f); ok && isAtTop(f) && s.Type.Custom() {
 			l.Relation, l.Output = evidence.Records, true
+			add(l, true)
+		}
+	}
+	if s.HasSymptom() && s.Role == evidence.Named {
+		for _, l := range g.awaitedIn(s, status) {
 			add(l, true)
 		}
 	}
@@ -81,6 +91,12 @@ func (g *gatherer) namesIn(s *evidence.Subject) (leads []lead) {
 		add(g.namesake(s, f))
 	}
 	return leads
+}
+
+// isAtTop reports whether a name is right in the status, or in a reference there.
+func isAtTop(f object.Field) bool {
+	depth := strings.Count(f.Parent, "/")
+	return depth == 1 || depth == 2 && f.Name == "name" && strings.HasSuffix(f.Parent, "Ref")
 }
 
 func (g *gatherer) reference(s *evidence.Subject, set fieldSet, f object.Field) (_ lead, ok bool) {
@@ -92,8 +108,7 @@ func (g *gatherer) reference(s *evidence.Subject, set fieldSet, f object.Field) 
 	if !isReference || f.Kind != '"' || len(validation.IsDNS1123Subdomain(f.Value)) > 0 || set.beside(f, "optional") == "true" {
 		return lead{}, false
 	}
-	kind := set.beside(f, "kind")
-	group := cmp.Or(set.beside(f, "apigroup"), set.beside(f, "group"), strings.TrimSuffix(path.Dir(set.beside(f, "apiversion")), "."))
+	kind, group := set.beside(f, "kind"), set.group(f)
 	noun := strings.ToLower(referenceSuffix.ReplaceAllString(word, ""))
 	t := g.kindNamed(s.Type, group, kind, noun)
 	if t == nil {
@@ -130,13 +145,17 @@ func (g *gatherer) otherNamespace(set fieldSet, t *kinds.Type, name string) stri
 
 // namesake returns a lead if the value of a field, whatever that is called, is the name of one object beside s.
 func (g *gatherer) namesake(s *evidence.Subject, f object.Field) (_ lead, ok bool) {
-	if f.Kind != '"' || f.Value == s.Name || !strings.ContainsAny(f.Value, "-.") || !s.Type.Custom() {
+	if f.Kind != '"' || !s.Type.Custom() {
 		return lead{}, false
 	}
 	var fits []*graph.Node
 	for _, n := range g.index().byName[f.Value] {
 		isData := (n.Type.GroupKind == kinds.Secret || n.Type.GroupKind == kinds.ConfigMap) && strings.HasPrefix(f.Parent, "/spec")
-		if n.Namespace == s.Namespace && n.Stored() && !n.InScope() && (n.Type.Group == s.Type.Group && n.Type != s.Type || isData) {
+		isRelated := n.Type.Group == s.Type.Group && n.Type != s.Type
+		// A plain word may be no name at all, unless its field is named after the kind, as pgCluster is.
+		isAfterKind := isRelated && len(f.Name) > 3 && strings.HasSuffix(strings.ToLower(n.Type.Kind), strings.ToLower(f.Name))
+		isName := f.Value != s.Name && strings.ContainsAny(f.Value, "-.")
+		if n.Namespace == s.Namespace && n.Stored() && !n.InScope() && (isAfterKind || isName && (isRelated || isData)) {
 			fits = append(fits, n)
 		}
 	}

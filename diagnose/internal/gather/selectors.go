@@ -157,6 +157,14 @@ func (g *gatherer) resolve(ctx context.Context, s *evidence.Subject, sel *select
 	} else if !sel.anywhere || !g.Read.Info().Live { // All the objects of a cluster are too many to read for a hint.
 		link.Near = nearestByLabel(sel.MatchLabels, list(nil, object.Brief))
 	}
+	if link.Presence.Missing() && namespace != "" && !slices.ContainsFunc(types, func(t *kinds.Type) bool { return !t.Custom() }) {
+		here := link.Presence
+		namespace = ""
+		if matched := list(parsed, object.Metadata); len(matched) > 0 {
+			link.Elsewhere = new(analysis.ObjectOf(slices.MinFunc(matched, object.Compare)))
+		}
+		link.Presence = here
+	}
 	return link
 }
 

@@ -5,6 +5,8 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/deletion"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/evidence"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/workload"
@@ -35,7 +37,8 @@ func (g *gatherer) siblingsOf(o *object.Object) []*graph.Node {
 	var nodes []*graph.Node
 	for _, n := range g.index().byType[o.Type] {
 		// Objects of a built-in kind have little in common, unless one operator has marked them.
-		if n.UID != o.UID && n.Stored() && !n.Terminating() && (o.Type.Custom() || isHandled(n) && len(o.Refs) == 0) {
+		isComparable := o.Type.Custom() || o.Type.Kind == "Ingress" || isHandled(n) && len(o.Refs) == 0
+		if n.UID != o.UID && n.Stored() && !n.Terminating() && isComparable {
 			nodes = append(nodes, n)
 		}
 	}
@@ -55,6 +58,37 @@ func (g *gatherer) readSiblings(ctx context.Context, s *evidence.Subject) {
 			c := &controller{found: found, kind: kind, best: found.Best(ctx, g.Pass)}
 			c.logs = c.best.Logs(ctx, g.Pass)
 			s.Controller, s.Log = g.describeController(ctx, s, c), g.rhythm(ctx, s, c.logs)
+		}
+	}
+}
+
+// readCounterparts reads what a working sibling names in place of the first few inputs of a named object.
+func (g *gatherer) readCounterparts(ctx context.Context, s *evidence.Subject) {
+	const most = 3
+	if s.Role != evidence.Named || !s.Type.Custom() || s.Ready && !s.HasSymptom() && len(s.Errors()) == 0 && s.Log.Loop == nil {
+		return
+	}
+	var links []*evidence.Link
+	var keys []source.Key
+	for _, link := range s.Links {
+		if link.Relation != evidence.Names || link.To == nil || len(links) == most {
+			continue
+		}
+		for _, other := range s.Siblings {
+			key := source.Key{Type: link.To.Type, Name: other.Value(link.Field)}
+			if key.Type.Namespaced {
+				key.Namespace = other.Namespace
+			}
+			isName := len(validation.IsDNS1123Subdomain(key.Name)) == 0
+			if other.Works() && isName && key != source.KeyOf(link.To.Object) {
+				links, keys = append(links, link), append(keys, key)
+				break
+			}
+		}
+	}
+	for i, got := range g.Read.GetAll(ctx, keys) {
+		if got.Err == nil {
+			links[i].Counterpart = g.describe(got.Object, evidence.Sibling)
 		}
 	}
 }

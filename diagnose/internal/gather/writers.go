@@ -100,6 +100,16 @@ func revisionsIn(dependents []*object.Object) (all []revision) {
 	return all
 }
 
+// uses returns how often a ReplicaSet has been the current one. The list of those revisions can be too long for a mark.
+func (r revision) uses() int {
+	for f := range r.Fields("metadata") {
+		if f.Name == "deployment.kubernetes.io/revision-history" {
+			return strings.Count(f.Value, ",") + 2
+		}
+	}
+	return 1
+}
+
 // template returns the values of the Pod template by their paths.
 func (r revision) template() map[string]string {
 	values := map[string]string{}
@@ -136,6 +146,7 @@ func revisionChanges(workload analysis.Object, dependents []*object.Object) (cha
 			changes = append(changes, &evidence.Fact{
 				Kind: evidence.Revision, About: workload, Field: path, Was: was[path], Is: is[path],
 				First: time.Unix(before.Created, 0).UTC(), Last: time.Unix(began, 0).UTC(), Undoes: now.Created < before.Created,
+				Count: now.uses(),
 			})
 		}
 	}

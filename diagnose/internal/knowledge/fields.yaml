@@ -20,6 +20,12 @@
   examples: [spec.version, spec.image.tag]
   counterExamples: [spec.ref.apiVersion, spec.tls.minVersion]
 
+- id: namespace-switch
+  source: A bool in a spec that lets the object act on those of other namespaces, as in the Grafana operator.
+  pattern: (?i)^(allow|enable)?(cross|any|all|other)namespaces?
+  examples: [allowCrossNamespaceImport, anyNamespace]
+  counterExamples: [createNamespace, disableCrossNamespace]
+
 - id: class-field
   source: A field that chooses which controller takes an object, as ingressClassName and a Job's managedBy do.
   pattern: (?i)^spec\.(\w*class(Name)?|controller(Name)?|managedBy)$
@@ -38,6 +44,13 @@
   pattern: (?i)^(kubectl\.kubernetes\.io|meta\.helm\.sh|helm\.sh|deployment\.kubernetes\.io|argocd\.argoproj\.io|\w+\.toolkit\.fluxcd\.io)/|hash|checksum|revision|time|version|last-
   examples: [meta.helm.sh/release-name, example.com/spec-hash]
   counterExamples: [example.com/cluster]
+
+- id: injection-mark
+  source: A label or an annotation, as KEY=VALUE, with which a Pod asks Istio, Linkerd, Vault or OpenTelemetry for a sidecar.
+  pattern: ^[\w.-]+/(agent-)?inject(-(java|python|nodejs|dotnet|go|sdk|nginx|apache-httpd))?=.
+  unless: =(false|disabled|no|off|n)$
+  examples: [sidecar.istio.io/inject=true, vault.hashicorp.com/agent-inject=true, instrumentation.opentelemetry.io/inject-java=jvm]
+  counterExamples: [linkerd.io/inject=disabled, vault.hashicorp.com/agent-inject-status=injected]
 
 - id: by-hand-field
   source: A field that only a person's command sets, so that no manifest has it.

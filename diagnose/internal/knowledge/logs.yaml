@@ -14,6 +14,12 @@
   examples: [Successfully synced, Reconcile complete]
   counterExamples: [Reconcile unsuccessful, not synced yet]
 
+- id: no-change
+  source: A message that says that a step had nothing to do.
+  pattern: (?i)already (in.sync|up.to.date)|is up.to.date|no changes?\b|nothing to|unchanged
+  examples: [The Service is already in-sync, No changes]
+  counterExamples: [The Secret already exists]
+
 - id: routine
   source: A message that every reconcile has, and that so says nothing of a cause.
   pattern: >-
@@ -39,11 +45,11 @@
 
 - id: writing
   source: A message that says that the controller writes an object.
-  pattern: (?i)\b(updat|patch|creat|recreat|delet|replac|restart)(e|ed|ing)?\b
-  unless: (?i)status|condition|\b(no|not|if|or|event|cache|metrics?)\b|skip|already|check|wait|unchanged
-  stems: [updat, patch, creat, delet, replac, restart]
-  examples: [Updating the Service, Deleting for update]
-  counterExamples: [Updating the status, No update is needed]
+  pattern: (?i)\b(updat|upgrad|patch|creat|recreat|delet|remov|replac|restart|add)(e|ed|ing)?\b
+  unless: (?i)status|condition|\b(no|not|if|or|event|cache|metrics?|queue)\b|skip|already|check|wait|unchanged
+  stems: [updat, upgrad, patch, creat, delet, remov, replac, restart, add]
+  examples: [Updating the Service, Deleting for update, Upgraded release]
+  counterExamples: [Updating the status, No update is needed, Adding to the queue]
 
 - id: waiting
   source: A message that says that the controller waits for something that should come by itself.

@@ -81,8 +81,8 @@
 
 - id: passing-phase
   source: A state that an object should leave by itself.
-  pattern: (?i)(in ?progress|pending|notready|(creat|provision|initializ|updat|upgrad|deploy|reconcil|install|start|stopp|wait|progress)ing)$
-  examples: [Pending, Provisioning]
+  pattern: (?i)(in ?progress|pending|notready|(creat|provision|initializ|updat|upgrad|deploy|reconcil|install|start|stopp|wait|progress)ing)$|^(applying|migrating|scaling|restoring|waiting ?for|setting ?up)
+  examples: [Pending, Provisioning, ApplyingChanges, WaitingForPods]
   counterExamples: [Running]
 
 - id: good-phase
@@ -90,6 +90,12 @@
   pattern: (?i)^(ready|running|active|available|healthy|succeeded|completed?|bound|deployed|provisioned|green)$
   examples: [Ready, Succeeded]
   counterExamples: [NotReady]
+
+- id: final-phase
+  source: A state in which an object that runs once has done its work.
+  pattern: (?i)^(succeeded|successful|completed?|finished|done)$
+  examples: [Completed, Succeeded]
+  counterExamples: [Running, Incomplete]
 
 - id: resting-phase
   source: A state in which an object is not ready because its user wants it so.

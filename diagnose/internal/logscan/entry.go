@@ -32,6 +32,7 @@ type entry struct {
 	// named is whether a field holds the name, even an empty one. loose is whether the name only stands in the text.
 	named, loose bool
 	source, lock []byte
+	detail       detail
 
 	request, inner, severity []byte
 }
@@ -147,6 +148,10 @@ func (e *entry) value(key []byte, at int) int {
 		end := closing(text, at)
 		e.set(key, text[at+1:end])
 		return end
+	case text[at] == '{' && isDetail(key):
+		end := endOfObject(text, at)
+		e.setDetail(key, text[at:min(end+1, len(text))])
+		return end
 	case text[at] == '{':
 		switch string(key) {
 		case "labels", "kubernetes", "resource", "stream", "annotations", "attributes", "resources":
@@ -208,6 +213,9 @@ func (e *entry) set(key, value []byte) {
 			first(&e.inner)
 		}
 	case "msg", "message":
+		if e.message != nil && len(value) > 0 && value[0] != '{' {
+			e.setDetail(key, value)
+		}
 		if first(&e.message); bytes.HasPrefix(value, []byte(`{\"`)) {
 			first(&e.inner)
 		}
@@ -248,6 +256,8 @@ func (e *entry) set(key, value []byte) {
 	default:
 		if isRefusal(value) {
 			first(&e.err)
+		} else if isDetail(key) {
+			e.setDetail(key, value)
 		} else if namespace, _, ok := cutKey(value); ok && e.request == nil && len(key) > 0 && !bytes.ContainsAny(key, " /:-") && (len(namespace) > 0 || key[0] < 'a') {
 			e.request, e.hint = value, key
 		}
@@ -323,8 +333,16 @@ func (e *entry) said() string {
 	if err != "" && message != "" && message != "Reconciler error" && message != "Unhandled Error" && !strings.Contains(message, err) {
 		err = message + ": " + err
 	}
-	said := cmp.Or(err, message)
+	said := cmp.Or(err, message+e.why())
 	return strings.Clone(said[:min(len(said), most)])
+}
+
+// why returns the field that says so, unless the message already has it.
+func (e *entry) why() string {
+	if bytes.Contains(e.message, e.detail.value) {
+		return ""
+	}
+	return e.detail.String()
 }
 
 func unescape(value []byte) string {

@@ -26,6 +26,8 @@ type Line struct {
 	Number int
 	Text   string
 	Count  int
+	// Detail follows the Text of a repeated message: the field that says why, in brackets. It may be empty.
+	Detail string
 	// Time is that of the latest. It may be zero, or have no real year.
 	Time time.Time
 }
@@ -80,12 +82,12 @@ type History struct {
 	opener     uint64 // the message with which each reconcile begins
 	runs       int
 	began, ran time.Time
-	recent     [6]repeat
+	recent     [8]repeat
 	writes     writes
 }
 
 type repeat struct {
-	hash uint64
+	hash, detailHash uint64
 	Line
 }
 
@@ -228,13 +230,16 @@ func (h *History) remember(e *entry, hash uint64, at Line) {
 		i++
 	}
 	if at.Count = 1; h.recent[i].hash == hash {
-		at.Text, at.Count = h.recent[i].Text, h.recent[i].Count+1
+		at.Text, at.Detail, at.Count = h.recent[i].Text, h.recent[i].Detail, h.recent[i].Count+1
+	} else if h.recent[i].Detail != "" && h.recent[i-1].Detail == "" { // One that gives a reason outlives the rest.
+		i--
 	}
-	if at.Count == 3 {
-		at.Text = unescape(e.message[:min(len(e.message), maxValue)])
+	detailHash := hashWords(e.detail.value)
+	if at.Count == 3 || at.Count > 3 && detailHash != h.recent[i].detailHash {
+		at.Text, at.Detail = unescape(e.message[:min(len(e.message), maxValue)]), e.why()
 	}
 	copy(h.recent[1:i+1], h.recent[:i])
-	h.recent[0] = repeat{hash, at}
+	h.recent[0] = repeat{hash, detailHash, at}
 }
 
 // run counts the start of a reconcile.

@@ -3,22 +3,27 @@ package logscan
 import (
 	"bytes"
 	"regexp"
+	"slices"
 	"strings"
 )
 
 // Sought is an object whose name is looked for in lines that have no field for it, as a person would with grep.
 type Sought struct {
 	Namespace, Name string
+	// Kinds are its kind and the short names of that, in lower case.
+	Kinds []string
 	// Longer holds the names of other objects of its kind that contain its name.
 	Longer map[string]bool
 }
 
 var (
+	keyBefore       = regexp.MustCompile(`([\w.-]+)(?:"?=|": ?)"?$`)
 	namespaceBefore = regexp.MustCompile(`(?i)\b(namespaces?|ns)\W{1,5}$`)
 	namespaceAfter  = regexp.MustCompile(`^\W{0,3} in (?:the )?namespace \W{0,2}([a-z0-9-]+)`)
 )
 
-// claim makes the object the entry's loose subject if the line names it, or something that is named after it.
+// claim makes the object the entry's subject if the line names it, or something that is named after it. That is loose
+// unless the name has a field of its own.
 func (s Sought) claim(e *entry) bool {
 	for from := 0; ; {
 		at := bytes.Index(e.text[from:], []byte(s.Name))
@@ -32,7 +37,10 @@ func (s Sought) claim(e *entry) bool {
 		for end < len(e.text) && inWord(e.text[end]) {
 			end++
 		}
-		if from = end; !s.isAt(e, start, end) {
+		if from = end; end-start == len(s.Name) && s.isInOwnField(e, start, end) {
+			e.name, e.hint, e.loose = []byte(s.Name), nil, false
+			return true
+		} else if !s.isAt(e, start, end) {
 			continue
 		}
 		if m := namespaceAfter.FindSubmatch(e.text[end:]); m != nil {
@@ -45,6 +53,19 @@ func (s Sought) claim(e *entry) bool {
 		e.name, e.hint, e.loose = []byte(s.Name), nil, true
 		return true
 	}
+}
+
+// isInOwnField reports whether the line has the object's namespace, and its name under a key such as rollout or es_name.
+func (s Sought) isInOwnField(e *entry, start, end int) bool {
+	if string(e.namespace) != s.Namespace || end < len(e.text) && strings.IndexByte("\" \t,}", e.text[end]) < 0 {
+		return false
+	}
+	m := keyBefore.FindSubmatch(e.text[max(start-48, 0):start])
+	if m == nil {
+		return false
+	}
+	word := strings.TrimRight(strings.TrimSuffix(strings.ToLower(string(m[1])), "name"), "_-.")
+	return slices.ContainsFunc(s.Kinds, func(kind string) bool { return kind == word || len(word) > 3 && strings.HasSuffix(kind, word) })
 }
 
 func inWord(c byte) bool { return isLetter(c) || isDigit(c) || c == '-' || c == '_' }

@@ -122,7 +122,7 @@ func upstream(from *evidence.Subject) map[*evidence.Subject]way {
 		}
 		for _, link := range queue[0].Links {
 			switch link.Relation {
-			case evidence.Names, evidence.Mentions, evidence.Mounts, evidence.ReadsAtStart:
+			case evidence.Names, evidence.Awaits, evidence.Mentions, evidence.Mounts, evidence.ReadsAtStart:
 				reach(link.To, asInput)
 			case evidence.Labels:
 				reach(link.To, asDependent)

@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/knowledge"
@@ -53,7 +54,16 @@ func (s *Status) readPart(p part) {
 }
 
 func (s *Status) readPhase(p part, name string, c Complaint) {
-	phase, v, isTop := c.Text, p.values, p.pointer == "/status"
+	phase, v, isTop := c.Text, p.values, p.pointer == "/status" || p.pointer == "/status/health"
+	if p.pointer == "/status/health" {
+		name = "health"
+	}
+	if isTop && (name == "phase" || name == "state") {
+		s.Phase = phase
+	}
+	if changed, err := time.Parse(time.RFC3339, v["lastTransitionTime"]); err == nil {
+		c.Time = changed
+	}
 	if s.Readiness == "" && isTop {
 		s.Ready, s.Readiness = knowledge.GoodPhase.Match(phase), text.Clip(name+" "+phase)
 	}

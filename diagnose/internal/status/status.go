@@ -37,6 +37,8 @@ type Status struct {
 	Empty, Ready bool
 	// Readiness is that condition or phase, for people.
 	Readiness string
+	// Phase is the state that the top of its status gives in one word, if no condition says that it is ready.
+	Phase string
 	// Unknown is the start of a status that follows no convention, as it is.
 	Unknown string
 	// Observed is the generation that its controller has seen, or nil. Oldest is the lowest that any condition has.

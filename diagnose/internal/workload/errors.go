@@ -88,7 +88,7 @@ type Evidence struct {
 
 // Cite returns the evidence for a line of the log.
 func (log *Log) Cite(line logscan.Line) Evidence {
-	e := Evidence{Complaint: status.Complaint{Text: line.Text, Where: log.Where, Count: line.Count}, InLog: true}
+	e := Evidence{Complaint: status.Complaint{Text: line.Text + line.Detail, Where: log.Where, Count: line.Count}, InLog: true}
 	if line.Dated() {
 		e.Time = line.Time
 	}

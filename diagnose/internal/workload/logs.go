@@ -78,6 +78,7 @@ func scannerFor(p *analysis.Pass) logscan.Scanner {
 
 func sought(p *analysis.Pass, n *graph.Node) logscan.Sought {
 	s := logscan.Sought{Namespace: n.Namespace, Name: n.Name, Longer: map[string]bool{}}
+	s.Kinds = append([]string{strings.ToLower(n.Type.Kind)}, n.Type.ShortNames...)
 	for other := range p.Graph.Loaded() {
 		if other.Type == n.Type && other.Name != n.Name && strings.Contains(other.Name, n.Name) {
 			s.Longer[other.Name] = true

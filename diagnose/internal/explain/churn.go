@@ -1,0 +1,113 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/evidence"
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/text"
+)
+
+// This file explains Pods that keep being replaced, at a pace that is too slow for a log to show a loop.
+
+// repeatedRollouts is for a Deployment that a program rolls out again and again, with no edit to ask for it.
+func repeatedRollouts(c *evidence.Case, s *subject) (all []hypothesis) {
+	const many, recent, slowest = 20, 10 * time.Minute, 30 * time.Minute
+	if s.Role != evidence.Named || s.Terminating() || !c.Timed {
+		return nil
+	}
+	near := append([]*subject{s}, s.Dependents...)
+	for _, link := range s.Links {
+		if link.To != nil && link.To.Role == evidence.Input {
+			near = append(near, link.To)
+		}
+	}
+	for _, d := range near {
+		revision, _ := strconv.ParseInt(d.Marks()["deployment.kubernetes.io/revision"], 10, 64) // With none, it has not been rolled out.
+		write, changes := lastWrite(d, "spec"), slices.Collect(d.Of(evidence.Revision))
+		if d.Type.Kind != "Deployment" || revision < many || write == nil || object.IsApplier(write.Actor) || !c.Within(recent, write.Last) {
+			continue
+		}
+		age := c.Now.Sub(time.Unix(d.Created, 0))
+		isOften := age <= time.Duration(revision)*slowest
+		turnsBack := len(changes) > 0 && changes[0].Undoes && changes[0].Count >= 5
+		isAskedFor := d != s && (revision < 10*s.Generation || c.Within(recent, s.Edited))
+		isOnlyScaled := !writesTemplate(d, write.Actor)
+		if !isOften && !turnsBack || isAskedFor || isOnlyScaled {
+			continue
+		}
+		h := inferred(d, analysis.ReconcileLoop, d.String()+" keeps being rolled out")
+		h.Message, h.For = fmt.Sprintf("it has had %d revisions in %s", revision, duration.HumanDuration(age)), []*fact{write}
+		if d != s {
+			h.Message += fmt.Sprintf(", and the generation of %s is only %d", s, s.Generation)
+		}
+		if turnsBack {
+			h.Message += ". It switches between two templates, so two sources probably set one value"
+		}
+		for _, change := range changes {
+			h.Because = append(h.Because, "The last rollout had "+changeOf(change)+".")
+		}
+		h.Remedies = []analysis.Remedy{analysis.Advice("find what changes it", "Find out why "+text.Clip(write.Actor)+" sees a change each time.")}
+		all = append(all, h)
+	}
+	return all
+}
+
+func writesTemplate(s *subject, manager string) bool {
+	return slices.ContainsFunc(s.Managers, func(m object.Manager) bool { return m.Name == manager && m.Holds("template") })
+}
+
+var countField = regexp.MustCompile(`(?i)count|replicas|instances|members|\.(size|nodes)$`)
+
+// pileOfPods is for a controller that keeps making Pods to replace others, far past the number that the spec asks for.
+func pileOfPods(c *evidence.Case, s *subject) []hypothesis {
+	const factor, many, turns, recent = 3, 10, 4, 5 * time.Minute
+	said := s.Log.Repeated
+	if !isAskedAbout(s) || !s.Type.Custom() || !s.Log.RepeatsWrite || !c.Timed {
+		return nil
+	}
+	asked := 0
+	for f := range s.Fields("spec") {
+		if n, err := strconv.Atoi(f.Value); err == nil && countField.MatchString(f.Path()) {
+			asked += n
+		}
+	}
+	pods := slices.DeleteFunc(slices.Clone(s.Dependents), func(d *subject) bool { return d.Type.GroupKind != kinds.Pod || d.Phase != "Running" })
+	if asked <= 0 || len(pods) < max(many, factor*asked) {
+		return nil
+	}
+	slices.SortFunc(pods, func(a, b *subject) int { return cmp.Compare(b.Created, a.Created) })
+	newest := pods[0]
+	batches := slices.CompactFunc(slices.Clone(pods), func(a, b *subject) bool { return a.Created/30 == b.Created/30 })
+	if len(batches) < turns || !c.Within(recent, time.Unix(newest.Created, 0)) {
+		return nil
+	}
+	h := inferred(s, analysis.ReconcileLoop, s.String()+" keeps getting new Pods")
+	h.Message, h.For = fmt.Sprintf("%d Pods run, and its spec asks for %d", len(pods), asked), []*fact{said}
+	h.Because, h.Remedies = admissionOf(newest), []analysis.Remedy{compareWithStored}
+	return one(h)
+}
+
+var compareWithStored = analysis.Advice("find what deletes it", "A controller recreates an object when it sees a difference that it cannot update. "+
+	"Compare the spec of its owner with what the API server stores, which has defaults and the changes of admission.")
+
+// rivalWrites is for two programs that each keep logging a write about one object.
+func rivalWrites(_ *evidence.Case, s *subject) []hypothesis {
+	own, k := s.Log.Writes, s.Controller
+	if own == nil || k == nil || k.Rival == nil || k.Copies != nil {
+		return nil
+	}
+	h := seenIn(inferred(s, analysis.WritersConflict, "two controllers keep changing "+s.String()), own)
+	h.Message = fmt.Sprintf("%s keeps logging %s, and %s keeps logging %s", k, own.Quote.Quoted(), k.Rival.Actor, k.Rival.Quote.Quoted())
+	h.Remedies = []analysis.Remedy{analysis.Advice("keep them apart", "Let only one of them write that field, or give each a finalizer and annotations of its own.")}
+	return one(h)
+}

@@ -1,0 +1,108 @@
+package gather
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/evidence"
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
+	"github.com/kubectl-owners/kubectl-owners/internal/source"
+)
+
+// This file finds the one Node that a Pod can run on. The scheduler's message only counts Nodes.
+
+var nodeKind = schema.GroupKind{Kind: "Node"}
+
+// placed is what ties a Pod, or the Pods that use a PersistentVolume, to Nodes.
+type placed struct {
+	Spec struct {
+		Affinity struct {
+			Pods struct {
+				Required []corev1.PodAffinityTerm `json:"requiredDuringSchedulingIgnoredDuringExecution"`
+			} `json:"podAffinity"`
+		} `json:"affinity"`
+		Nodes struct {
+			Required struct {
+				Terms []corev1.NodeSelectorTerm `json:"nodeSelectorTerms"`
+			} `json:"required"`
+		} `json:"nodeAffinity"`
+	} `json:"spec"`
+}
+
+// readConfinement needs the links of s.
+func (g *gatherer) readConfinement(ctx context.Context, s *evidence.Subject) {
+	if s.Type.GroupKind != kinds.Pod || !g.Graph.Query.Named() || !s.Has(`"Unschedulable"`) || g.Read.Type(nodeKind) == nil {
+		return
+	}
+	tie, name := g.nodeOfVolume(ctx, s)
+	if name == "" {
+		tie, name = g.nodeOfCompanion(ctx, s)
+	}
+	if name == "" {
+		return
+	}
+	f := &evidence.Fact{Kind: evidence.Confinement, About: s.Place.Object, Field: tie, Actor: name}
+	node, err := g.Read.Get(ctx, analysis.Optional, g.Read.Key(nodeKind, "", name), object.Full)
+	if err == nil {
+		f.Is = closure(node)
+	}
+	s.Facts = append(s.Facts, f)
+}
+
+// closure says why a Node takes no Pods, or returns "".
+func closure(node *object.Object) string {
+	for f := range node.Fields("spec") {
+		if f.Name == "unschedulable" && f.Kind == 't' {
+			return "cordoned"
+		}
+	}
+	if slices.ContainsFunc(node.Conditions(), func(c object.Condition) bool { return c.Type == "Ready" && c.Status != "True" }) {
+		return "not ready"
+	}
+	return ""
+}
+
+// nodeOfVolume returns a local PersistentVolume of the Pod, and the name of its Node.
+func (g *gatherer) nodeOfVolume(ctx context.Context, pod *evidence.Subject) (volume, node string) {
+	for _, link := range pod.Links {
+		if link.To == nil || link.To.Type.GroupKind != kinds.PVC || link.To.Value("spec.volumeName") == "" {
+			continue
+		}
+		pv, err := g.Read.Get(ctx, analysis.Optional, g.Read.Key(kinds.PV, "", link.To.Value("spec.volumeName")), object.Full)
+		if err != nil {
+			continue
+		}
+		view, _ := object.Custom[placed](pv) // One that does not decode ties nothing.
+		if terms := view.Spec.Nodes.Required.Terms; len(terms) == 1 {
+			for _, term := range terms[0].MatchExpressions {
+				if term.Key == corev1.LabelHostname && term.Operator == corev1.NodeSelectorOpIn && len(term.Values) == 1 {
+					return "the volume of " + link.To.String(), term.Values[0]
+				}
+			}
+		}
+	}
+	return "", ""
+}
+
+// nodeOfCompanion returns the only Pod that the Pod must share a Node with, and the name of that Node.
+func (g *gatherer) nodeOfCompanion(ctx context.Context, pod *evidence.Subject) (companion, node string) {
+	view, _ := object.Custom[placed](pod.Object) // One that does not decode asks for nothing.
+	for _, term := range view.Spec.Affinity.Pods.Required {
+		selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector)
+		if err != nil || term.LabelSelector == nil || !strings.HasSuffix(term.TopologyKey, "/hostname") || term.Namespaces != nil || term.NamespaceSelector != nil {
+			continue
+		}
+		others, _, _ := analysis.ListAs[object.Pod](ctx, g.Read, analysis.Optional, source.Selection{Type: pod.Type, Namespace: pod.Namespace, Labels: selector})
+		if others = slices.DeleteFunc(others, func(other analysis.Item[object.Pod]) bool { return other.View.Spec.NodeName == "" }); len(others) == 1 {
+			return "its affinity for " + others[0].String(), others[0].View.Spec.NodeName
+		}
+	}
+	return "", ""
+}

@@ -114,10 +114,12 @@ type Log struct {
 	Period, Pause time.Duration
 	// Repeated is a message that keeps coming, and Awaited one that says that the controller waits.
 	Repeated, Awaited *Fact
-	// RepeatsWrite is whether Repeated says that the controller writes an object.
-	RepeatsWrite bool
-	Skipped      *Fact
-	BackedOff    *Fact
+	// IsNotable is whether Repeated says why the controller acts, or why it does not.
+	IsNotable bool
+	// Replacing is a repeated message that says that the controller replaces Pods.
+	Replacing *Fact
+	Skipped   *Fact
+	BackedOff *Fact
 	// Loop is a run of fast reconciles, and Writes a run of lines about a write. Both still go on.
 	Loop, Writes *Fact
 }

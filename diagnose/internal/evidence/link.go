@@ -57,7 +57,7 @@ type Link struct {
 	Elsewhere *analysis.Object
 	// Gone is the deletion of a missing object, if the API server remembers it.
 	Gone *Fact
-	// Pruned is set if Argo CD says that it deleted the missing object.
+	// Pruned is set if Argo CD or Flux says that it deleted the missing object.
 	Pruned *Fact
 	// Port is set if the objects that a selector matches have none of the ports that the spec names.
 	Port *LackedPort

@@ -99,9 +99,10 @@ func (s *Subject) CustomOwner() *Subject {
 	return nil
 }
 
-// Value returns that of a field of the spec, or "".
+// Value returns that of a field, such as spec.replicas, or "".
 func (s *Subject) Value(path string) string {
-	for f := range s.Fields("spec") {
+	member, _, _ := strings.Cut(path, ".")
+	for f := range s.Fields(member) {
 		if f.Path() == path {
 			return f.Value
 		}

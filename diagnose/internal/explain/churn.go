@@ -39,7 +39,7 @@ func repeatedRollouts(c *evidence.Case, s *subject) (all []hypothesis) {
 		}
 		age := c.Now.Sub(time.Unix(d.Created, 0))
 		isOften := age <= time.Duration(revision)*slowest
-		turnsBack := len(changes) > 0 && changes[0].Undoes && changes[0].Count >= 5
+		turnsBack := len(changes) > 0 && changes[0].Count >= 5
 		isAskedFor := d != s && (revision < 10*s.Generation || c.Within(recent, s.Edited))
 		isOnlyScaled := !writesTemplate(d, write.Actor)
 		if !isOften && !turnsBack || isAskedFor || isOnlyScaled {
@@ -71,8 +71,8 @@ var countField = regexp.MustCompile(`(?i)count|replicas|instances|members|\.(siz
 // pileOfPods is for a controller that keeps making Pods to replace others, far past the number that the spec asks for.
 func pileOfPods(c *evidence.Case, s *subject) []hypothesis {
 	const factor, many, turns, recent = 3, 10, 4, 5 * time.Minute
-	said := s.Log.Repeated
-	if !isAskedAbout(s) || !s.Type.Custom() || !s.Log.RepeatsWrite || !c.Timed {
+	said := s.Log.Replacing
+	if !isAskedAbout(s) || !s.Type.Custom() || said == nil || !c.Timed {
 		return nil
 	}
 	asked := 0
@@ -81,7 +81,7 @@ func pileOfPods(c *evidence.Case, s *subject) []hypothesis {
 			asked += n
 		}
 	}
-	pods := slices.DeleteFunc(slices.Clone(s.Dependents), func(d *subject) bool { return d.Type.GroupKind != kinds.Pod || d.Phase != "Running" })
+	pods := slices.DeleteFunc(slices.Clone(s.Dependents), func(d *subject) bool { return d.Type.GroupKind != kinds.Pod || !d.Ready })
 	if asked <= 0 || len(pods) < max(many, factor*asked) {
 		return nil
 	}
@@ -94,6 +94,35 @@ func pileOfPods(c *evidence.Case, s *subject) []hypothesis {
 	h := inferred(s, analysis.ReconcileLoop, s.String()+" keeps getting new Pods")
 	h.Message, h.For = fmt.Sprintf("%d Pods run, and its spec asks for %d", len(pods), asked), []*fact{said}
 	h.Because, h.Remedies = admissionOf(newest), []analysis.Remedy{compareWithStored}
+	return one(h)
+}
+
+// keepsReplacing is for a controller that has said again and again, since the last edit, that it replaces Pods, which are indeed new.
+func keepsReplacing(c *evidence.Case, s *subject) []hypothesis {
+	const rounds, slowest, soon = 3, 2 * time.Hour, 5 * time.Minute
+	said := s.Log.Replacing
+	if said == nil || !isAskedAbout(s) || !c.Timed || !s.KnowsEdit() || s.Edited.Sub(said.First) > time.Minute || !c.Within(max(2*s.Log.Period, soon), said.Last) {
+		return nil
+	}
+	pods := s.Below()
+	for _, link := range s.Links {
+		if link.Relation == evidence.Labels {
+			pods = append(pods, link.To)
+		}
+	}
+	pods = slices.DeleteFunc(pods, func(d *subject) bool { return d.Type.GroupKind != kinds.Pod })
+	i := slices.IndexFunc(pods, func(pod *subject) bool {
+		return time.Unix(pod.Created, 0).Sub(said.Last).Abs() < soon && time.Unix(pod.Created, 0).Sub(said.First) > soon
+	})
+	isCounted := slices.ContainsFunc(pods, func(pod *subject) bool { return len(slices.Collect(pod.Of(evidence.Recreation))) > 0 }) // Its Events show more.
+	span := said.Last.Sub(said.First)
+	if i < 0 || isCounted || said.Count < rounds*len(pods) || span > time.Duration(said.Count/len(pods))*slowest || isRollingOut(s) && span < time.Hour {
+		return nil
+	}
+	h := seenIn(inferred(s, analysis.ReconcileLoop, "the Pods of "+s.String()+" keep being replaced"), said)
+	h.Message = fmt.Sprintf("its controller has logged %s %d times in %s, with no change of the spec", said.Quote.Quoted(), said.Count, duration.HumanDuration(span))
+	h.Began, h.For = said.First, append(h.For, present(s.Log.Repeated)...)
+	h.Because, h.Remedies = admissionOf(pods[i]), []analysis.Remedy{compareWithStored}
 	return one(h)
 }
 

@@ -48,6 +48,33 @@ func copyOlderThanInput(c *evidence.Case, s *subject) (all []hypothesis) {
 	return all
 }
 
+// dataOlderThanSecret is for an object that was created again over its old volumes. Its new passwords are not those in the data.
+func dataOlderThanSecret(c *evidence.Case, s *subject) []hypothesis {
+	const long = 600 // seconds
+	owner := s.CustomOwner()
+	if s.Type.GroupKind != kinds.Pod || s.Ready || s.Phase != "Running" || owner == nil || owner.Ready {
+		return nil
+	}
+	var claim, secret *subject
+	for _, link := range s.Links {
+		switch to := link.To; {
+		case to == nil || to.Created == 0:
+		case to.Type.GroupKind == kinds.PVC && to.Created < owner.Created-long:
+			claim = to
+		case to.Type.GroupKind == kinds.Secret && to.Created >= owner.Created && to.Owner == owner && link.Relation == evidence.ReadsAtStart:
+			secret = to
+		}
+	}
+	if claim == nil || secret == nil || !c.Outlasted(time.Unix(s.Created, 0)) {
+		return nil
+	}
+	h := inferred(s, analysis.InputChanged, "the data of "+s.String()+" may not fit its Secret")
+	h.Message = fmt.Sprintf("%s is from before %s was created, and %s was generated anew with that", claim, owner, secret)
+	h.For = slices.AppendSeq(slices.Collect(claim.Of(evidence.Creation)), secret.Of(evidence.Creation))
+	h.Remedies = []analysis.Remedy{analysis.Advice("restore the Secret", "If the Pod's log shows a refused password, put the earlier values back into the Secret. Keep the PVC.")}
+	return one(h)
+}
+
 // keysWritten returns the keys of the data that belong to a manager that has written since a time.
 func keysWritten(s *subject, since time.Time) (keys []string) {
 	for _, m := range s.Managers {

@@ -1,8 +1,10 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -57,7 +59,7 @@ func missingOutputs(c *evidence.Case, s *subject) (all []hypothesis) {
 	for _, set := range s.Dependents {
 		for _, link := range set.Links {
 			// Some operators name a Service that they never create. One that makes no Service at all is not among them.
-			if link.Output && link.Presence == evidence.Absent && !hasService && set.Type.GroupKind == kinds.StatefulSet {
+			if link.Output && link.Presence == evidence.Absent && link.Pruned == nil && !hasService && set.Type.GroupKind == kinds.StatefulSet {
 				all = append(all, dependentMissing(s, link.Object, fmt.Sprintf("%s, which %s names in %s, does not exist", link.Object, set, link.Field)))
 			}
 		}
@@ -68,7 +70,7 @@ func missingOutputs(c *evidence.Case, s *subject) (all []hypothesis) {
 // lostRecords is for an object that waits, and whose status still refers to one that is gone.
 func lostRecords(c *evidence.Case, s *subject) (all []hypothesis) {
 	for _, link := range s.Links {
-		if link.Relation != evidence.Records || link.Presence != evidence.Absent || link.Guess || !overdue(c, s) || s.Terminating() || s.Neglected() || len(s.Errors()) > 0 {
+		if link.Relation != evidence.Records || !link.Presence.Missing() || link.Guess || !overdue(c, s) || s.Terminating() || s.Neglected() || len(s.Errors()) > 0 {
 			continue
 		}
 		h := dependentMissing(s, link.Object, absence(s, link))
@@ -79,12 +81,15 @@ func lostRecords(c *evidence.Case, s *subject) (all []hypothesis) {
 	return all
 }
 
+// randomSuffix is what the API server adds to a generateName. It has no vowel.
+var randomSuffix = regexp.MustCompile(`-[b-df-hj-np-tv-xz]{5,10}$`)
+
 // shapes returns the direct dependents of s by kind and name, with the owner's own name taken out. Numbered ones follow a count.
 func shapes(s *subject) map[string]analysis.Object {
 	all := map[string]analysis.Object{}
 	for _, o := range s.Owned {
 		isNumbered := strings.ContainsFunc(strings.Replace(o.Name, s.Name, "", 1), unicode.IsDigit)
-		if strings.Contains(o.Name, s.Name) && !isNumbered && o.Kind != "Pod" && o.Kind != "Job" {
+		if strings.Contains(o.Name, s.Name) && !isNumbered && !randomSuffix.MatchString(o.Name) && o.Kind != "Pod" && o.Kind != "Job" {
 			all[o.Kind+"/"+strings.Replace(o.Name, s.Name, "*", 1)] = o
 		}
 	}
@@ -194,7 +199,8 @@ func podsOnOldRevision(c *evidence.Case, s *subject) (all []hypothesis) {
 		h := inferred(set, analysis.ChangeNotApplied, "a change of "+s.String()+" has not reached its Pods")
 		h.Message = fmt.Sprintf("%d of the %d Pods of %s have an old template. Its strategy is OnDelete, so they change only when they are deleted",
 			old, view.Status.Replicas, text.Clip(set.String()))
-		h.Began, h.For = set.Edited, append(present(s.Log.Repeated, lastWrite(set, "spec")), slices.Collect(set.Of(evidence.Revision))...)
+		h.Began, h.For = set.Edited, present(s.Log.Repeated, lastWrite(set, "spec"), cmp.Or(slices.Collect(set.Of(evidence.Revision))...))
+		h.Because = referrersOf(s)
 		h.Remedies = []analysis.Remedy{retry(s, "See whether the operator goes on with the rollout. It may also wait for your approval."), {
 			Title: "delete the Pods", Risk: analysis.Deletes,
 			Summary: "Delete the old Pods one by one, in the order that the operator's manual gives. What they keep outside their PVCs is DELETED.",

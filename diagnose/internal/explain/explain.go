@@ -13,6 +13,7 @@ import (
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/evidence"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/status"
 )
 
 type (
@@ -30,18 +31,19 @@ var explainers = [][]explainer{
 	evidence.AtWatch:      {paused, outOfScope, deselected, ofAnotherClass, unselected, skipped, unhandled, notInjected, neglected, neverStarted, unwatchedDependents},
 	evidence.AtReconcile: {
 		knownErrors, unknownErrors, notReady, workerHangs, unfinished, loops, recreations, rewrites, repeatedWrites, pileOfDependents,
-		pileOfPods, repeatedRollouts, neverFinishes, needlessRollout, failingNeighbour, finalizerOfOldRelease,
+		pileOfPods, keepsReplacing, repeatedRollouts, neverFinishes, stalePhase, needlessRollout, failingNeighbour, finalizerOfOldRelease,
 	},
 	evidence.AtInputs: {
 		missingInputs, prunedInputs, lostRecords, emptySelectors, matchesElsewhere, lackedPorts, errorOlderThanInput, podsOlderThanInput,
-		copyOlderThanInput, recordedOldVersion, awaitedDeletions,
+		copyOlderThanInput, dataOlderThanSecret, recordedOldVersion, awaitedDeletions,
 	},
 	evidence.AtWrites: {
 		denials, webhooksDown, mutatedUpdates, statusNotServed, storedAgainstSchema, droppedFromStatus, droppedFromSpec, filteredCache, unseenInput,
-		againstAutoscaler, scaledUpAndDown, undoneRevision, prunedAndBack, recollections, putBack, rivalWrites, overwrittenInput,
+		againstAutoscaler, scaledUpAndDown, undoneRevision, prunedAndBack, recollections, putBack, rivalWrites, overwrittenInput, sharedOutput,
 	},
 	evidence.AtDependents: {
 		notRunning, missingOutputs, missingBySiblings, valuesNotPassedOn, podsOnOldRevision, leftBehind, serviceWithoutPods, sharedDependent, takenOver,
+		selectorMissesDependents, tooFewPods, lostToCollector,
 	},
 }
 
@@ -53,7 +55,7 @@ func Hypotheses(c *evidence.Case) (all []evidence.Hypothesis) {
 			for _, explain := range explainers[stage] {
 				for _, h := range explain(c, s) {
 					h.Subject, h.Stage = s, cmp.Or(h.Stage, evidence.Stage(stage))
-					h = withDifferences(s, withEditsJustBefore(s, withChangesJustBefore(s, h)))
+					h = withDifferences(s, withEditsJustBefore(s, withChangesJustBefore(c, s, h)))
 					if h.Because = because(c, h); neededBy[s] != "" {
 						h.Because = append(h.Because, neededBy[s])
 					}
@@ -81,6 +83,8 @@ func relevant(c *evidence.Case) (matters map[*subject]bool, neededBy map[*subjec
 			}
 			if link.To.Role == evidence.Input && link.Field != "" && !matters[link.To] {
 				neededBy[link.To] = fmt.Sprintf("%s names %s in %s, and probably waits for it.", s, link.To, link.Field)
+			} else if link.Relation == evidence.Awaits && !matters[link.To] {
+				neededBy[link.To] = fmt.Sprintf("It belongs to the same operator as %s, which no controller has seen.", s)
 			}
 			visit(link.To)
 		}
@@ -149,7 +153,7 @@ func lastWrite(s *subject, parts ...string) (last *fact) {
 }
 
 // withChangesJustBefore adds the restarts and the rollouts of the controller that came close to the start of a fault.
-func withChangesJustBefore(s *subject, h hypothesis) hypothesis {
+func withChangesJustBefore(c *evidence.Case, s *subject, h hypothesis) hypothesis {
 	const near, recent = 15 * time.Minute, 24 * time.Hour
 	if s.Controller == nil || h.Depth == evidence.Aside {
 		return h
@@ -162,6 +166,10 @@ func withChangesJustBefore(s *subject, h hypothesis) hypothesis {
 		if f.Kind == evidence.Start || !isNear && !isOfThisRelease {
 			continue
 		}
+		if d := s.Definition; f.Kind == evidence.Revision && isNear && h.Basis == analysis.Inferred && d != nil && isUpgrade(f) && f.Last.Sub(d.Changed) > time.Hour {
+			h.Because = append(slices.Clip(h.Because), fmt.Sprintf("The CRD did not change with that upgrade. It was last changed %s.", c.Ago(d.Changed)))
+			h.Remedies = append(slices.Clip(h.Remedies), analysis.Advice("apply the CRDs", status.ApplyCRDs))
+		}
 		if h.For = append(slices.Clip(h.For), f); isDowngrade(f) && h.Count > 0 {
 			h.Remedies = slices.Insert(slices.Clip(h.Remedies), 0, analysis.Advice("undo the downgrade", fmt.Sprintf(
 				"The controller was downgraded just before, and may not understand newer objects. If that was not intended, run %s again.", shortImage(f.Was))))
@@ -171,9 +179,19 @@ func withChangesJustBefore(s *subject, h hypothesis) hypothesis {
 }
 
 func isDowngrade(change *fact) bool {
-	_, is, _ := cutImage(change.Is)
-	_, was, _ := cutImage(change.Was)
-	now, errNow := version.ParseGeneric(strings.TrimPrefix(is, ":"))
-	before, errBefore := version.ParseGeneric(strings.TrimPrefix(was, ":"))
-	return errNow == nil && errBefore == nil && now.LessThan(before)
+	before, now := versionOf(change.Was), versionOf(change.Is)
+	return before != nil && now != nil && now.LessThan(before)
+}
+
+// isUpgrade leaves out a patch release, which seldom changes a CRD.
+func isUpgrade(change *fact) bool {
+	before, now := versionOf(change.Was), versionOf(change.Is)
+	return before != nil && now != nil && before.LessThan(now.WithPatch(0))
+}
+
+// versionOf returns nil for an image whose tag is no version.
+func versionOf(image string) *version.Version {
+	_, tag, _ := cutImage(image)
+	v, _ := version.ParseGeneric(strings.TrimPrefix(tag, ":")) // It is nil on an error.
+	return v
 }

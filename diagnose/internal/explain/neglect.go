@@ -39,6 +39,9 @@ func neglected(c *evidence.Case, s *subject) []hypothesis {
 	if said := s.Log.Repeated; said != nil && s.MentionedSince(s.WaitsSince()) {
 		h.Message, h.Because = "its controller gets no further, and keeps logging "+said.Quote.Quoted(), h.Because[:len(h.Because)-len(sentences)]
 	}
+	if last := s.Log.Latest; s.Log.Repeated == nil && s.MentionedSince(s.WaitsSince()) && knowledge.Notable.Match(last.Quote.String()) {
+		h.Message, h.Because = "its controller got no further than "+last.Quote.Quoted(), h.Because[:len(h.Because)-len(sentences)]
+	}
 	h.Cause = h.Message
 	if len(s.Siblings) == 0 && mayBeOutOfScope(s) {
 		h.Because = append(h.Because, fmt.Sprintf("%s may watch only its own namespace, %s.", k.Workload, k.Workload.Namespace))
@@ -88,6 +91,9 @@ func silence(c *evidence.Case, s *subject, since time.Time) (sentences []string,
 		return nil, []analysis.Remedy{analysis.Advice("read its log", "Read the controller's log since that change. "+trigger(s))}
 	case s.MentionedSince(since) && s.Log.Repeated != nil:
 		return []string{"It keeps logging " + s.Log.Repeated.Quote.Quoted() + "."}, []analysis.Remedy{endTheWait}
+	case s.MentionedSince(since) && knowledge.Notable.Match(s.Log.Latest.Quote.String()):
+		return []string{"Its last line about the object is " + s.Log.Latest.Quote.Quoted() + "."},
+			[]analysis.Remedy{analysis.Advice("read that line", "Read that line in the log, and change what it is about. A restart does not help.")}
 	case s.MentionedSince(since):
 		restart.Summary = "If the log has no later line about the object, Reconcile hangs. Restart the controller."
 		return []string{"It began a reconcile after the last change, and logged no error. Reconcile may hang, or return early."}, []analysis.Remedy{restart}

@@ -33,6 +33,53 @@ func failingNeighbour(c *evidence.Case, s *subject) (all []hypothesis) {
 	return all
 }
 
+// referrersOf returns a sentence on the objects that name s and are not done, or none.
+func referrersOf(s *subject) []string {
+	all := slices.Collect(s.Of(evidence.Referrer))
+	switch len(all) {
+	case 0:
+		return nil
+	case 1:
+		return []string{fmt.Sprintf("%s names %s, and is not done: it has %s.", all[0].About, s, all[0].Quote)}
+	}
+	oldest := all[len(all)-1]
+	return []string{fmt.Sprintf("%s name %s, and are not done. The oldest, %s, has %s.", text.Count(len(all), "object"), s, oldest.About, oldest.Quote)}
+}
+
+// lostToCollector is for what the controller keeps making while it works on s.
+func lostToCollector(c *evidence.Case, s *subject) (all []hypothesis) {
+	for f := range s.Of(evidence.Loss) {
+		if f.Count < 3 || !c.Within(10*time.Minute, f.Last) {
+			continue
+		}
+		h := inferred(s, analysis.OwnerCrossNamespace, fmt.Sprintf("the garbage collector keeps deleting %s in namespace %s", f.About, f.About.Namespace))
+		h.Key, h.Identity, h.SeenIn, h.Count = analysis.Key(f.About), analysis.Key(f.About), "an OwnerRefInvalidNamespace Event", f.Count
+		h.Message = fmt.Sprintf("its owner %s is in another namespace. An owner reference cannot cross namespaces", f.Is)
+		h.Because = []string{fmt.Sprintf("%s names that owner in %s.", s, f.Field)}
+		h.Remedies = []analysis.Remedy{analysis.CodeChange("Set no owner reference on it. Delete it from a finalizer of the owner.", "")}
+		all = append(all, h)
+	}
+	return all
+}
+
+// sharedOutput is for two objects that write one, while this one is in trouble.
+func sharedOutput(c *evidence.Case, s *subject) []hypothesis {
+	if !s.HasSymptom() || s.Terminating() || !s.Type.Custom() || s.Fails() {
+		return nil
+	}
+	other, field := rival(s)
+	isRestless := slices.ContainsFunc(slices.Collect(s.Of(evidence.Event)), func(e *fact) bool {
+		return e.Count >= 10 && e.Last.Sub(e.First) < time.Duration(e.Count)*time.Minute
+	})
+	if other == nil || !isRestless || len(pileOfDependents(c, s)) > 0 {
+		return nil
+	}
+	h := inferred(s, analysis.WritersConflict, s.String()+" never settles")
+	h.Message, h.For = fmt.Sprintf("%s has the same %s, %s, so each probably undoes the other", other, field.Path(), text.Clip(field.Value)), hints(s)
+	h.Remedies = []analysis.Remedy{analysis.Advice("use another name", fmt.Sprintf("Give each of the two its own %s.", field.Path()))}
+	return one(h)
+}
+
 func takenOver(_ *evidence.Case, s *subject) (all []hypothesis) {
 	for f := range s.Of(evidence.Takeover) {
 		h := inferred(s, analysis.WritersConflict, fmt.Sprintf("two objects named %s share %s", text.Clip(s.Name), f.About))

@@ -219,11 +219,24 @@ func notReady(c *evidence.Case, s *subject) []hypothesis {
 	if i := slices.IndexFunc(s.Dependents, func(d *subject) bool { return d.Type.Custom() && !d.Ready && !d.Empty }); i >= 0 {
 		h.Because = append(h.Because, fmt.Sprintf("Its dependent %s has %s.", s.Dependents[i], s.Dependents[i].Summary()))
 	}
-	h.Because = append(h.Because, oddOneOut(s)...)
+	h.Because = slices.Concat(otherConditions(s, waits[0]), h.Because, oddOneOut(s))
 	if s.Controller != nil && s.Controller.Stray != nil {
 		h.Because = append(h.Because, "The controller logs an error that names no object, and may be the cause: "+s.Controller.Stray.Quote.Quoted()+".")
 	}
 	return one(h)
+}
+
+// otherConditions quotes the first few steps that are not done, which the main condition often only counts.
+func otherConditions(s *subject, main *fact) (sentences []string) {
+	const most = 2
+	for _, condition := range s.Conditions() {
+		isOpen := condition.Status == "False" || condition.Status == "Unknown"
+		isStep := !knowledge.BadCondition.Match(condition.Type) && !knowledge.PauseCondition.Match(condition.Type) && !strings.HasSuffix(condition.Type, "ing")
+		if isOpen && isStep && strings.Contains(condition.Message, " ") && !sameError(condition.Message, main.Quote.String()) && len(sentences) < most {
+			sentences = append(sentences, fmt.Sprintf("The %s condition is %s, with %s.", text.Clip(condition.Type), condition.Status, text.Quote(condition.Message)))
+		}
+	}
+	return sentences
 }
 
 // oddOneOut returns a sentence on the only object in a list of the spec that does not say that it is ready, or none.

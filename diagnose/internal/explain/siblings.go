@@ -63,8 +63,13 @@ func nameBeside(other, s *subject) string {
 
 // differences returns phrases such as "has spec.mode=Merge". Names and sizes differ between any two objects, so they are left out.
 func differences(s, other *subject) (phrases []string) {
+	for _, path := range []string{"provisioner", "driver", "spec.storageClassName"} {
+		if own, theirs := s.Value(path), other.Value(path); own != theirs && own != "" && theirs != "" {
+			phrases = append(phrases, fmt.Sprintf("has %s=%s in place of %s", path, text.Clip(own), text.Clip(theirs)))
+		}
+	}
 	if !s.Type.Custom() {
-		return markDifferences(s, other)
+		return append(phrases, markDifferences(s, other)...)
 	}
 	own, theirs := options(s), options(other)
 	for _, path := range slices.Sorted(maps.Keys(own)) {
@@ -73,7 +78,7 @@ func differences(s, other *subject) (phrases []string) {
 		case !isShared && isOutermost(path, theirs):
 			phrases = append(phrases, "has "+settingOf(path, own[path]))
 		case isShared && own[path] != value && isChoice(path, own[path]) && isChoice(path, value):
-			phrases = append(phrases, fmt.Sprintf("has %s and not %s", settingOf(path, own[path]), shortValue(redact.Value(path, value))))
+			phrases = append(phrases, fmt.Sprintf("has %s in place of %s", settingOf(path, own[path]), shortValue(redact.Value(path, value))))
 		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(theirs)) {
@@ -127,7 +132,7 @@ func withDifferences(s *subject, h hypothesis) hypothesis {
 	}
 	isOpen := h.Depth == evidence.Failure || h.Depth == evidence.Symptom || h.Rule == analysis.ReconcileLoop
 	if isOpen && s.Role == evidence.Named {
-		h.Because = slices.Concat(h.Because, Differences(s))
+		h.Because = slices.Concat(h.Because, Differences(s), referrersOf(s))
 	}
 	return h
 }
@@ -155,6 +160,27 @@ func neverFinishes(c *evidence.Case, s *subject) []hypothesis {
 	h.Message = fmt.Sprintf("the others of its kind ended within %s", duration.HumanDuration(longest))
 	h.Remedies = []analysis.Remedy{analysis.Advice("find what it waits for", "If it has no more work than the others, find what it waits for.")}
 	return one(h)
+}
+
+// stalePhase is for an object that is called ready, and whose phase has said for long that it is on its way there.
+func stalePhase(c *evidence.Case, s *subject) []hypothesis {
+	const atLeast = 30 * time.Minute
+	if !isAskedAbout(s) || !s.Type.Custom() || !s.Ready || !c.Timed || s.Written.IsZero() || c.Within(atLeast, s.Written) || !c.Outlasted(s.Written) {
+		return nil
+	}
+	for f := range s.Fields("status") {
+		if f.Parent != "/status" || !knowledge.PhaseField.Match(f.Path()) || !knowledge.PassingPhase.Match(f.Value) {
+			continue
+		}
+		if i := slices.IndexFunc(s.Siblings, func(other *subject) bool { return knowledge.GoodPhase.Match(other.Value(f.Path())) }); i >= 0 {
+			h := inferred(s, analysis.NotReconciled, "the status of "+s.String()+" is probably stale")
+			h.Message = fmt.Sprintf("%s has been %s%s, although it has %s", f.Path(), text.Clip(f.Value), c.For(s.Written), s.Readiness)
+			h.Began, h.Because = s.Written, []string{fmt.Sprintf("%s has %s there.", s.Siblings[i], text.Clip(s.Siblings[i].Value(f.Path())))}
+			h.Remedies = []analysis.Remedy{retry(s, "The controller may look again only at its next resync.")}
+			return one(h)
+		}
+	}
+	return nil
 }
 
 // overwrittenInput is for a field that names the user's own ConfigMap or Secret, where that has the name of one that the controller makes.

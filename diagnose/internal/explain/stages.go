@@ -115,6 +115,9 @@ func seeReconcile(c *evidence.Case, s *subject) (works bool, detail string) {
 		detail += fmt.Sprintf(". It has logged %s %d times in %s: kubectl owners watch shows whether that changes anything",
 			run.Quote.Quoted(), run.Count, duration.HumanDuration(run.Last.Sub(run.First)))
 	}
+	if log.IsNotable && log.Writes == nil && log.Latest != nil && log.Latest.Last.Sub(log.Repeated.Last) < 5*time.Minute {
+		detail += ". It keeps logging " + log.Repeated.Quote.Quoted()
+	}
 	if k.Stray != nil && k.Blockers == nil && !s.Ready {
 		works, detail = false, detail+". An error that names no object may not concern this one: "+k.Stray.Quote.Quoted()
 	}

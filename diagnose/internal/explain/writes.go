@@ -60,7 +60,17 @@ func mutatedUpdates(_ *evidence.Case, s *subject) []hypothesis {
 	return one(h)
 }
 
-func statusNotServed(_ *evidence.Case, s *subject) []hypothesis {
+// lacksPlannedStatus reports whether the CRD and the controller's role both provide for a status, and no object has got one.
+func lacksPlannedStatus(c *evidence.Case, s *subject) bool {
+	if !isAskedAbout(s) || !s.Empty || len(s.Owned) == 0 || !s.Controller.Found() || !s.Controller.WritesStatus || s.Definition == nil || !c.Outlasted(s.Edited) {
+		return false
+	}
+	root := s.Definition.Schema.Root
+	isPlanned := root != nil && root.Properties["status"] != nil && len(root.Properties["status"].Properties) > 0
+	return isPlanned && !slices.ContainsFunc(s.Siblings, func(other *subject) bool { return !other.Empty })
+}
+
+func statusNotServed(c *evidence.Case, s *subject) []hypothesis {
 	t := s.Type
 	if !t.Custom() || t.Inferred || t.HasStatus() {
 		return nil
@@ -74,10 +84,15 @@ func statusNotServed(_ *evidence.Case, s *subject) []hypothesis {
 			cause = cmp.Or(cause, err)
 		}
 	}
-	if cause == nil {
+	if cause == nil && !lacksPlannedStatus(c, s) {
 		return nil
 	}
-	h := seenIn(about(s, analysis.StatusNotServed, "the controller cannot write the status of "+s.Place.Object.String()), cause)
+	h := about(s, analysis.StatusNotServed, "the controller cannot write the status of "+s.Place.Object.String())
+	if cause != nil {
+		h = seenIn(h, cause)
+	} else {
+		h.Severity, h.Because = analysis.Warning, []string{"The controller has made its dependents, and its role names " + t.Resource + "/status. But it has no status."}
+	}
 	h.Key, h.Basis, h.Explains, h.Replaces = t.String(), analysis.Inferred, s.Errors(), true
 	h.Message = fmt.Sprintf(`the CRD %s has no status subresource. A write to it gets "not found", although the object exists`, t)
 	h.Remedies = []analysis.Remedy{

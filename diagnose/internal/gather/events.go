@@ -3,6 +3,7 @@ package gather
 import (
 	"cmp"
 	"context"
+	"path"
 	"strconv"
 	"strings"
 	"time"
@@ -23,6 +24,9 @@ import (
 
 func (g *gatherer) readEvents(ctx context.Context, s *evidence.Subject) {
 	const most = 10
+	if g.Graph.Query.Named() {
+		g.readMetricsAPI(ctx, s)
+	}
 	if s.Unread || !hasHealth(s.Type) && s.Role != evidence.Named {
 		return
 	}
@@ -44,7 +48,6 @@ func (g *gatherer) readEvents(ctx context.Context, s *evidence.Subject) {
 	if g.Graph.Query.Named() {
 		g.readRecreations(ctx, s)
 		g.readAutoscalers(ctx, s)
-		g.readMetricsAPI(ctx, s)
 	}
 	if s.Role == evidence.Named {
 		g.readPruning(ctx, s)
@@ -113,7 +116,7 @@ func (g *gatherer) readMetricsAPI(ctx context.Context, s *evidence.Subject) {
 	}
 	for _, c := range s.Conditions() {
 		for _, name := range metricsAPIs[c.Reason] {
-			api, err := g.Read.Get(ctx, analysis.Optional, g.Read.Key(kinds.APIService, "", name), object.Summary)
+			api, err := g.Read.Get(ctx, analysis.Optional, g.Read.Key(kinds.APIService, "", name), object.Full)
 			if err != nil {
 				continue
 			}
@@ -148,9 +151,33 @@ func (g *gatherer) readPruning(ctx context.Context, s *evidence.Subject) {
 func (g *gatherer) readPrunedInputs(ctx context.Context, s *evidence.Subject) {
 	for _, link := range s.Links {
 		if link.Presence.Missing() && link.Object.Name != "" && g.Graph.Query.Named() {
-			link.Pruned = g.pruningOf(ctx, link.Object, cmp.Or(s.CustomOwner(), s).Marks())
+			marks := cmp.Or(s.CustomOwner(), s).Marks()
+			link.Pruned = cmp.Or(g.pruningOf(ctx, link.Object, marks), g.pruningByFlux(ctx, link.Object, marks))
 		}
 	}
+}
+
+var kustomization = schema.GroupKind{Group: "kustomize.toolkit.fluxcd.io", Kind: "Kustomization"}
+
+// pruningByFlux goes by the Event in which a Kustomization lists what it has deleted. It may return nil.
+func (g *gatherer) pruningByFlux(ctx context.Context, o analysis.Object, marks map[string]string) *evidence.Fact {
+	key := source.Key{Type: g.Graph.Catalog.Lookup(kustomization), Namespace: marks[kustomization.Group+"/namespace"], Name: marks[kustomization.Group+"/name"]}
+	if key.Type == nil || key.Name == "" || key.Namespace == "" {
+		return nil
+	}
+	pruner, err := g.Read.Get(ctx, analysis.Optional, key, object.Metadata)
+	if err != nil {
+		return nil
+	}
+	for _, e := range status.Normals(ctx, g.Pass, pruner) {
+		if strings.Contains("\n"+e.Text, "\n"+path.Join(o.Kind, o.Namespace, o.Name)+" deleted") {
+			return &evidence.Fact{
+				Kind: evidence.Pruning, About: o, Actor: pruner.String(), Last: e.Time, Field: kustomization.Group + "/name", Is: key.Name,
+				From: evidence.Origin{Where: e.Where + " of " + pruner.String()},
+			}
+		}
+	}
+	return nil
 }
 
 // pruningOf returns nil unless the Application that the marks name says that it pruned o.

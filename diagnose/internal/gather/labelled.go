@@ -22,7 +22,7 @@ import (
 
 func (g *gatherer) readLabelled(ctx context.Context, s *evidence.Subject) {
 	const most = 20
-	if s.Role != evidence.Named || !s.Type.Custom() || !s.HasSymptom() || s.Terminating() {
+	if s.Role != evidence.Named || !s.Type.Custom() || !s.HasSymptom() && s.Log.Replacing == nil || s.Terminating() {
 		return
 	}
 	for _, o := range g.readOptional(ctx, g.nearby(s.Namespace, most, func(n *graph.Node) bool {

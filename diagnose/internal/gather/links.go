@@ -23,7 +23,7 @@ func (g *gatherer) readLinks(ctx context.Context, subjects []*evidence.Subject) 
 	var keys []source.Key
 	at := map[source.Key]int{}
 	for i, s := range subjects {
-		leads[i] = g.leadsOf(s)
+		leads[i] = append(g.leadsOf(s), g.settingsOf(ctx, s)...)
 		for _, l := range leads[i] {
 			if _, listed := at[l.key]; !listed && l.isReadable() && g.byKey[l.key] == nil {
 				at[l.key], keys = len(keys), append(keys, l.key)

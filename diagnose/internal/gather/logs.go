@@ -68,8 +68,14 @@ func (g *gatherer) rhythm(ctx context.Context, s *evidence.Subject, all *workloa
 				r.Latest, r.Unfinished = latest, log.Unfinished(h) && !h.Loose
 			}
 			r.BackedOff, r.Pause = cmp.Or(r.BackedOff, lineFact(s, log, h.BackedOff)), max(r.Pause, h.Failure.Pause)
-			if line := mostTelling(h.Repeats()); r.Repeated == nil {
-				r.Repeated, r.RepeatsWrite = lineFact(s, log, line), knowledge.Writing.Match(line.Text)
+			if line := mostTelling(h.Repeats()); r.Repeated == nil || line.Notable && !r.IsNotable {
+				r.Repeated, r.IsNotable = lineFact(s, log, line), line.Notable
+			}
+			for _, line := range h.Repeats() {
+				if r.Replacing == nil && knowledge.Replacing.Match(line.Text) && line.Dated() {
+					r.Replacing = lineFact(s, log, line)
+					r.Replacing.First = line.First
+				}
 			}
 			if run := h.Writes(log.Now); run.Count > 0 {
 				r.Writes = runFact(s, log, run)
@@ -89,12 +95,16 @@ func (g *gatherer) rhythm(ctx context.Context, s *evidence.Subject, all *workloa
 
 // mostTelling prefers the repeated message that gives the reason for a write, and then any reason or wait, to the latest.
 func mostTelling(repeats []logscan.Line) logscan.Line {
+	const longestReconcile = 15 * time.Minute
+	latest := cmp.Or(repeats...).Time
 	repeats = slices.DeleteFunc(repeats, func(line logscan.Line) bool {
-		return knowledge.Success.Match(line.Text) || knowledge.NoChange.Match(line.Text)
+		return knowledge.Success.Match(line.Text) || knowledge.NoChange.Match(line.Text) || latest.Sub(line.Time) > longestReconcile
 	})
 	for _, tells := range []func(logscan.Line) bool{
-		func(line logscan.Line) bool { return line.Detail != "" && knowledge.Writing.Match(line.Text) },
-		func(line logscan.Line) bool { return line.Detail != "" || knowledge.Waiting.Match(line.Text) },
+		func(line logscan.Line) bool {
+			return line.Detail != "" && knowledge.Writing.Match(line.Text) || knowledge.GivesReason.Match(line.Text)
+		},
+		func(line logscan.Line) bool { return line.Notable || knowledge.Waiting.Match(line.Text) },
 		func(line logscan.Line) bool { return knowledge.Writing.Match(line.Text) },
 	} {
 		if i := slices.IndexFunc(repeats, tells); i >= 0 {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/evidence"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logscan"
@@ -20,6 +22,8 @@ func (g *gatherer) readNeighbours(ctx context.Context, s *evidence.Subject) {
 	if s.Role == evidence.Named && s.Type.Custom() && !s.Terminating() {
 		g.readFailingReader(s)
 		g.readTakeovers(ctx, s)
+		g.readReferrers(ctx, s)
+		g.readLosses(ctx, s)
 	}
 }
 
@@ -36,6 +40,9 @@ func (g *gatherer) readFailingReader(s *evidence.Subject) {
 		for _, h := range log.Histories {
 			isAbove := h.Namespace == "" || h.Namespace == s.Namespace || h.Namespace == c.best.Namespace
 			t := workload.TypeOf(g.Pass, h.Subject, "")
+			if reader := selectorAt(s, h); t == nil && reader != nil {
+				t, isAbove = g.Graph.Catalog.Lookup(schema.GroupKind{Group: s.Type.Group, Kind: reader.Object.Kind}), true
+			}
 			if t == nil || t.Group != s.Type.Group || !isAbove || h.Failure.Count < 3 || h.Failure.Soft || h.Failure.Time.Before(s.Edited) || !log.Stands(h, nil, true) {
 				continue
 			}
@@ -45,6 +52,16 @@ func (g *gatherer) readFailingReader(s *evidence.Subject) {
 			return
 		}
 	}
+}
+
+// selectorAt returns the link to the object that selects s, if a history that names no kind has its place. It may return nil.
+func selectorAt(s *evidence.Subject, h *logscan.History) *evidence.Link {
+	for _, link := range s.Links {
+		if link.Relation == evidence.SelectedBy && link.Presence == evidence.Present && link.Object.Namespace == h.Namespace && link.Object.Name == h.Name {
+			return link
+		}
+	}
+	return nil
 }
 
 // siblingInError returns the first object of the subject's kind, the subject included, whose spec has a name that an error has. It may return "".

@@ -20,6 +20,26 @@
   examples: [The Service is already in-sync, No changes]
   counterExamples: [The Secret already exists]
 
+- id: notable
+  source: A message that is no error, and says why the controller acts, or why it does not.
+  pattern: (?i)^reason\b|because|does not match|mismatch|differs|drift|recreat|rolling|restarting|replac|unsupported|can't|too few|insufficient|not (supported|allowed)
+  stems: [reason, because, match, differs, drift, recreat, rolling, restarting, replac, supported, can't, too few, insufficient, allowed]
+  examples: [unsupported provisioner, "reason: the image does not match", Recreating the Pod]
+  counterExamples: [Syncing secrets, Found a matching instance]
+
+- id: gives-reason
+  source: A message that says what differs from what the controller wants.
+  pattern: (?i)^reason\b|because|does not match|mismatch|differs|drift
+  examples: ["reason: the security context does not match"]
+  counterExamples: [Recreating the Pod]
+
+- id: replacing
+  source: A message that says that the controller replaces Pods.
+  pattern: (?i)\b(recreating|restarting|replac(e|ing))\b|rolling (update|restart|pod)
+  unless: (?i)\b(no|not|if|whether|watch\w*|informer|secret|configmap|service)\b|skip|check|wait
+  examples: [performing rolling update, Recreating instance pod]
+  counterExamples: [No rolling update is needed, Restarting the watch]
+
 - id: routine
   source: A message that every reconcile has, and that so says nothing of a cause.
   pattern: >-

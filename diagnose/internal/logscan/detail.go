@@ -39,7 +39,7 @@ func (d detail) String() string {
 		return ""
 	case strings.HasPrefix(value, "{"):
 		value = text.List(fieldsOf(value), mostFields)
-	case key == "patch" || key == "diff" || key == "changes":
+	case slices.Contains([]string{"patch", "diff", "changes", "detail", "details"}, key):
 		return ""
 	}
 	if value == "" {

@@ -26,6 +26,9 @@ type Line struct {
 	Number int
 	Text   string
 	Count  int
+	// First is the time of the first of a repeated message. Notable is whether that may tell a cause.
+	First   time.Time
+	Notable bool
 	// Detail follows the Text of a repeated message: the field that says why, in brackets. It may be empty.
 	Detail string
 	// Time is that of the latest. It may be zero, or have no real year.
@@ -82,7 +85,7 @@ type History struct {
 	opener     uint64 // the message with which each reconcile begins
 	runs       int
 	began, ran time.Time
-	recent     [8]repeat
+	recent     [10]repeat
 	writes     writes
 }
 
@@ -223,16 +226,19 @@ func hashWords(message []byte) uint64 {
 	return hash
 }
 
-// remember keeps the latest few messages, newest first.
+// remember keeps the latest few messages, newest first. A notable one outlives the rest, which a long reconcile has many of.
 func (h *History) remember(e *entry, hash uint64, at Line) {
 	i := 0
-	for i < len(h.recent)-1 && h.recent[i].hash != hash {
+	for i < len(h.recent) && h.recent[i].hash != hash {
 		i++
 	}
-	if at.Count = 1; h.recent[i].hash == hash {
-		at.Text, at.Detail, at.Count = h.recent[i].Text, h.recent[i].Detail, h.recent[i].Count+1
-	} else if h.recent[i].Detail != "" && h.recent[i-1].Detail == "" { // One that gives a reason outlives the rest.
-		i--
+	if i < len(h.recent) {
+		known := &h.recent[i]
+		at.Text, at.Detail, at.Count, at.First, at.Notable = known.Text, known.Detail, known.Count+1, known.First, known.Notable
+	} else {
+		i = h.leastNeeded()
+		at.Count, at.First = 1, at.Time
+		at.Notable = e.level == warning || e.detail.key != nil || knowledge.Notable.MatchBytes(e.message[:min(len(e.message), maxValue)])
 	}
 	detailHash := hashWords(e.detail.value)
 	if at.Count == 3 || at.Count > 3 && detailHash != h.recent[i].detailHash {
@@ -240,6 +246,17 @@ func (h *History) remember(e *entry, hash uint64, at Line) {
 	}
 	copy(h.recent[1:i+1], h.recent[:i])
 	h.recent[0] = repeat{hash, detailHash, at}
+}
+
+// leastNeeded returns the oldest of the recent messages that is not notable. The newest few always stay.
+func (h *History) leastNeeded() int {
+	const newest = 3
+	for i := len(h.recent) - 1; i >= newest; i-- {
+		if !h.recent[i].Notable {
+			return i
+		}
+	}
+	return len(h.recent) - 1
 }
 
 // run counts the start of a reconcile.

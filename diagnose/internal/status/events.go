@@ -102,12 +102,14 @@ func Lives(ctx context.Context, p *analysis.Pass, o *object.Object, since time.T
 
 const invalidNamespace = "OwnerRefInvalidNamespace"
 
-// LosesDependents reports whether the garbage collector has seen a reference to o from another namespace.
-func LosesDependents(ctx context.Context, p *analysis.Pass, o *object.Object) bool {
+// LostDependents returns the garbage collector's Events about references to o from another namespace, the latest first.
+func LostDependents(ctx context.Context, p *analysis.Pass, o *object.Object) []analysis.Item[object.Event] {
 	events, _, _ := analysis.ListAs[object.Event](ctx, p.Read, analysis.Optional, source.Selection{Type: p.Read.Type(kinds.Event), Fields: "reason=" + invalidNamespace})
-	return slices.ContainsFunc(events, func(e analysis.Item[object.Event]) bool {
-		return e.View.Reason == invalidNamespace && strings.Contains(e.View.Message, "uid: "+string(o.UID)+"]")
+	events = slices.DeleteFunc(slices.Clone(events), func(e analysis.Item[object.Event]) bool {
+		return e.View.Reason != invalidNamespace || !strings.Contains(e.View.Message, "uid: "+string(o.UID)+"]")
 	})
+	slices.SortStableFunc(events, func(a, b analysis.Item[object.Event]) int { return cmp.Compare(b.Created, a.Created) })
+	return events
 }
 
 func eventsOf(ctx context.Context, p *analysis.Pass, o *object.Object, typ string) (events []Event, err error) {

@@ -31,13 +31,10 @@ func (o *Object) Parts(member string) iter.Seq[Field] { return fieldsOf(o.body, 
 // Applied is Fields for the copy that kubectl apply, or a like tool, keeps in an annotation. Only the depth Full has it.
 func (o *Object) Applied(member string) iter.Seq[Field] { return fieldsOf(o.applied, member, `"0tf`) }
 
-// FieldsIn yields the fields of any JSON object, up to the first fault in its text.
-func FieldsIn(document string) iter.Seq[Field] { return fieldsOf(document, "", `"0tf`) }
-
 // Has reports whether the text of what was kept has a word. It is a quick test before decoding.
 func (o *Object) Has(word string) bool { return strings.Contains(o.body, word) }
 
-// fieldsOf yields the values whose first byte is one of wanted. With no member, it takes them all.
+// fieldsOf yields the values whose first byte is one of wanted.
 func fieldsOf(document, member, wanted string) iter.Seq[Field] {
 	return func(yield func(Field) bool) {
 		in := jsontext.NewDecoder(strings.NewReader(document), Lenient)
@@ -49,7 +46,7 @@ func fieldsOf(document, member, wanted string) iter.Seq[Field] {
 			container, length := in.StackIndex(in.StackDepth())
 			isName, kind := container == '{' && length%2 == 1, token.Kind()
 			switch {
-			case isName && in.StackDepth() == 1 && member != "" && token.String() != member:
+			case isName && in.StackDepth() == 1 && token.String() != member:
 				_ = in.SkipValue() // The next read fails too.
 			case isName || !strings.ContainsRune(wanted, rune(kind)) || kind == '{' && in.StackDepth() == 1:
 			default:

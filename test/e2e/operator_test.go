@@ -41,6 +41,8 @@ type operated struct {
 	pod       *lab.Object
 	log       string
 	stop      context.CancelFunc
+	// cached is the manager's client.
+	cached client.Client
 
 	// These are set before start, to plant a fault.
 	rules   []rbacv1.PolicyRule
@@ -55,6 +57,8 @@ type operated struct {
 	fill  func(settings *corev1.ConfigMap, ledger *lab.Object)
 	waits func(ctx context.Context, ledger *lab.Object) bool
 	stamp bool
+	// suffix follows the name of the Ledger in that of its ConfigMap.
+	suffix string
 	// metrics is the port of the manager's metrics, which it serves if serves is set.
 	metrics string
 	serves  bool
@@ -97,6 +101,7 @@ func (o *operated) start() *lab.Object {
 		LeaseMeta: metav1.ObjectMeta{Namespace: o.ns, Name: "lock"}, Client: o.Typed.CoordinationV1(), LockConfig: resourcelock.ResourceLockConfig{Identity: lab.PodName + "_1"},
 	}
 	mgr := lab.Must(manager.New(identity, opts))(t)
+	o.cached = mgr.GetClient()
 	b := builder.ControllerManagedBy(mgr).For(o.forType)
 	for _, dependent := range o.owns {
 		b.Owns(dependent)
@@ -120,7 +125,7 @@ func (o *operated) reconcile(ctx context.Context, mgr manager.Manager, request r
 	if err := o.before(ctx, ledger); err != nil {
 		return err
 	}
-	settings := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: o.ns, Name: ledger.GetName()}}
+	settings := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: o.ns, Name: ledger.GetName() + o.suffix}}
 	if _, err := controllerutil.CreateOrUpdate(ctx, c, settings, func() error {
 		o.fill(settings, ledger)
 		return o.own(ledger, settings, mgr.GetScheme())

@@ -8,6 +8,8 @@ import (
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/evidence"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/knowledge"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
@@ -31,6 +33,14 @@ func admissionOf(pod *subject) []string {
 func notInjected(c *evidence.Case, s *subject) []hypothesis {
 	mark := s.InjectionMark()
 	if mark == "" || s.Owner == nil || !s.Owner.IsWorkload() || s.Terminating() || !c.Outlasted(time.Unix(s.Created, 0)) {
+		return nil
+	}
+	pod, _ := object.Body[object.Pod](s.Object) // One that does not decode has no sidecar.
+	hasSidecar := slices.ContainsFunc(slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers), func(container object.PodContainer) bool {
+		return knowledge.Sidecar.Match(container.Name)
+	})
+	// A mesh leaves out a Pod of the host's network, and Istio's ambient mode needs no sidecar.
+	if hasSidecar || pod.Spec.HostNetwork || s.Marks()["ambient.istio.io/redirection"] != "" {
 		return nil
 	}
 	hook, isKnown := injectorFor(s, mark)

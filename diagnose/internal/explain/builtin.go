@@ -188,7 +188,7 @@ func troubleOf(c *evidence.Case, s *subject) trouble {
 		return workloadTrouble(c, s)
 	case s.Type.Kind == "HorizontalPodAutoscaler":
 		return autoscalerTrouble(c, s)
-	case s.Type.Kind == "Ingress" && isAwaited(c, s):
+	case s.Type.GroupKind == kinds.Ingress && isAwaited(c, s):
 		return ingressTrouble(c, s)
 	case s.Role != evidence.Named && !isAwaited(c, s):
 		return trouble{}
@@ -220,18 +220,20 @@ func ingressTrouble(c *evidence.Case, s *subject) trouble {
 		view, _ := object.Body[object.Service](ingress.Object) // One that does not decode has none.
 		return len(view.Status.LoadBalancer.Ingress) > 0
 	}
-	other := slices.IndexFunc(s.Siblings, hasAddress)
-	if s.Type.Kind != "Ingress" || hasAddress(s) || s.Created == 0 || !c.Outlasted(s.Edited) || other < 0 && !isAwaited(c, s) {
+	classOf := func(ingress *subject) string {
+		return cmp.Or(ingress.Value("spec.ingressClassName"), ingress.Marks()["kubernetes.io/ingress.class"])
+	}
+	if s.Type.GroupKind != kinds.Ingress || hasAddress(s) || s.Created == 0 || !c.Outlasted(s.Edited) {
 		return trouble{}
 	}
-	const class = "spec.ingressClassName"
 	words := "has no address in status.loadBalancer"
-	if own := s.Value(class); other >= 0 && own != s.Siblings[other].Value(class) {
-		words += fmt.Sprintf(". Its class is %s, and %s, which has an address, is of class %s",
-			text.Clip(cmp.Or(own, "not set")), s.Siblings[other], text.Clip(cmp.Or(s.Siblings[other].Value(class), "not set")))
+	if i := slices.IndexFunc(s.Siblings, func(other *subject) bool { return hasAddress(other) && classOf(other) == classOf(s) }); i >= 0 {
+		words += fmt.Sprintf(", although %s of the same class has one", nameBeside(s.Siblings[i], s))
+	} else if !isAwaited(c, s) {
+		return trouble{}
 	}
 	return trouble{words: words, sort: "address", isMild: true, remedy: analysis.Advice("check its controller",
-		"Check that a controller takes its class, and publishes the address of its Service. Only a leader does, so each installation needs a Lease of its own.")}
+		"Check that the controller of its class accepts it, and is set to publish an address.")}
 }
 
 func podTrouble(c *evidence.Case, s *subject) trouble {

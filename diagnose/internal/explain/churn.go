@@ -6,12 +6,14 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/evidence"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/knowledge"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
@@ -34,13 +36,15 @@ func repeatedRollouts(c *evidence.Case, s *subject) (all []hypothesis) {
 	for _, d := range near {
 		revision, _ := strconv.ParseInt(d.Marks()["deployment.kubernetes.io/revision"], 10, 64) // With none, it has not been rolled out.
 		write, changes := lastWrite(d, "spec"), slices.Collect(d.Of(evidence.Revision))
-		if d.Type.Kind != "Deployment" || revision < many || write == nil || object.IsApplier(write.Actor) || !c.Within(recent, write.Last) {
+		if d.Type.Kind != "Deployment" || revision < many || d.Generation < revision || write == nil || !c.Within(recent, lastRollout(d)) {
 			continue
 		}
 		age := c.Now.Sub(time.Unix(d.Created, 0))
 		isOften := age <= time.Duration(revision)*slowest
 		turnsBack := len(changes) > 0 && changes[0].Count >= 5
-		isAskedFor := d != s && (revision < 10*s.Generation || c.Within(recent, s.Edited))
+		isRelease := object.IsApplier(write.Actor) || knowledge.RevertingWriter.Match(write.Actor) ||
+			!turnsBack && slices.ContainsFunc(changes, func(f *fact) bool { return strings.HasSuffix(f.Field, ".image") })
+		isAskedFor := isRelease || d != s && s.Generation > 1 && (revision < 10*s.Generation || c.Within(recent, s.Edited))
 		isOnlyScaled := !writesTemplate(d, write.Actor)
 		if !isOften && !turnsBack || isAskedFor || isOnlyScaled {
 			continue
@@ -60,6 +64,13 @@ func repeatedRollouts(c *evidence.Case, s *subject) (all []hypothesis) {
 		all = append(all, h)
 	}
 	return all
+}
+
+// lastRollout returns when a Deployment last made progress with one, or the zero time.
+func lastRollout(deployment *subject) time.Time {
+	i := slices.IndexFunc(deployment.Conditions(), func(c object.Condition) bool { return c.Type == "Progressing" })
+	at, _ := time.Parse(time.RFC3339, deployment.Value(fmt.Sprintf("status.conditions.%d.lastUpdateTime", i))) // It may have no such condition.
+	return at
 }
 
 func writesTemplate(s *subject, manager string) bool {
@@ -101,7 +112,7 @@ func pileOfPods(c *evidence.Case, s *subject) []hypothesis {
 func keepsReplacing(c *evidence.Case, s *subject) []hypothesis {
 	const rounds, slowest, soon = 3, 2 * time.Hour, 5 * time.Minute
 	said := s.Log.Replacing
-	if said == nil || !isAskedAbout(s) || !c.Timed || !s.KnowsEdit() || s.Edited.Sub(said.First) > time.Minute || !c.Within(max(2*s.Log.Period, soon), said.Last) {
+	if said == nil || s.Role != evidence.Named || s.Terminating() || !c.Timed || !s.KnowsEdit() || s.Edited.Sub(said.First) > time.Minute || !c.Within(max(2*s.Log.Period, soon), said.Last) {
 		return nil
 	}
 	pods := s.Below()
@@ -116,7 +127,8 @@ func keepsReplacing(c *evidence.Case, s *subject) []hypothesis {
 	})
 	isCounted := slices.ContainsFunc(pods, func(pod *subject) bool { return len(slices.Collect(pod.Of(evidence.Recreation))) > 0 }) // Its Events show more.
 	span := said.Last.Sub(said.First)
-	if i < 0 || isCounted || said.Count < rounds*len(pods) || span > time.Duration(said.Count/len(pods))*slowest || isRollingOut(s) && span < time.Hour {
+	older := slices.DeleteFunc(slices.Clone(pods), func(pod *subject) bool { return pod.Created > said.First.Unix() })
+	if i < 0 || 2*len(older) > len(pods) || isCounted || said.Count < rounds*len(pods) || span > time.Duration(said.Count/len(pods))*slowest || isRollingOut(s) && span < time.Hour {
 		return nil
 	}
 	h := seenIn(inferred(s, analysis.ReconcileLoop, "the Pods of "+s.String()+" keep being replaced"), said)

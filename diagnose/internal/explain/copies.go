@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/evidence"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/knowledge"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/redact"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
@@ -23,7 +25,8 @@ func copyOlderThanInput(c *evidence.Case, s *subject) (all []hypothesis) {
 		return nil
 	}
 	for _, link := range s.Links {
-		if link.Relation != evidence.Names || link.To == nil || link.Output || !isUnseenChange(c, s, link.To) || !c.Outlasted(link.To.Edited) {
+		isSource := link.Relation == evidence.Names && knowledge.SourceField.Match(link.Field) // Unrelated Secrets have the same keys.
+		if !isSource || link.To == nil || link.Output || !isUnseenChange(c, s, link.To) || !c.Outlasted(link.To.Edited) {
 			continue
 		}
 		change := lastWrite(link.To, "data")
@@ -87,7 +90,7 @@ func keysWritten(s *subject, since time.Time) (keys []string) {
 
 // leftBehind is for one that still runs, although the last edit stamped all the others of its kind with a new version.
 func leftBehind(c *evidence.Case, s *subject) (all []hypothesis) {
-	if !isSettled(c, s) || s.Generation < 2 || !s.KnowsEdit() {
+	if s.Role != evidence.Named || !isSettled(c, s) || s.Generation < 2 || !s.KnowsEdit() {
 		return nil
 	}
 	for _, d := range s.Dependents {
@@ -132,9 +135,11 @@ func writtenAt(s *subject) time.Time {
 func versionMark(s *subject, others []*subject) string {
 	own, theirs := s.Marks(), others[0].Marks()
 	for _, key := range slices.Sorted(maps.Keys(own)) {
-		isVersion := strings.HasSuffix(key, "version") || strings.HasSuffix(key, "generation")
+		// The version of a program differs between components, so only a number that has gone up by one counts.
+		number, err := strconv.Atoi(own[key])
+		isVersion := err == nil && (strings.HasSuffix(key, "version") || strings.HasSuffix(key, "generation"))
 		disagrees := func(other *subject) bool { return other.Marks()[key] != theirs[key] }
-		if isVersion && theirs[key] != "" && theirs[key] != own[key] && !slices.ContainsFunc(others, disagrees) {
+		if isVersion && theirs[key] == strconv.Itoa(number+1) && !slices.ContainsFunc(others, disagrees) {
 			return key
 		}
 	}

@@ -16,8 +16,9 @@ import (
 // This file explains a custom resource that keeps its own replicas, and has too many or too few.
 
 // selectorMissesDependents is for a controller that counts by a selector, and so does not count what it has made.
-func selectorMissesDependents(_ *evidence.Case, s *subject) []hypothesis {
-	if !s.Type.Custom() || !s.HasSymptom() || s.Terminating() || s.Value("spec.replicas") == "" || len(s.Dependents) == 0 {
+func selectorMissesDependents(c *evidence.Case, s *subject) []hypothesis {
+	asked, err := strconv.Atoi(s.Value("spec.replicas"))
+	if err != nil || !s.Type.Custom() || !overdue(c, s) || s.Terminating() {
 		return nil
 	}
 	for f := range s.Fields("spec") {
@@ -25,7 +26,7 @@ func selectorMissesDependents(_ *evidence.Case, s *subject) []hypothesis {
 			continue
 		}
 		labelled := slices.DeleteFunc(slices.Clone(s.Dependents), func(d *subject) bool { return d.Marks()[f.Name] == "" })
-		if len(labelled) == 0 || slices.ContainsFunc(labelled, func(d *subject) bool { return d.Marks()[f.Name] == f.Value }) {
+		if len(labelled) <= max(asked, 0) || slices.ContainsFunc(labelled, func(d *subject) bool { return d.Marks()[f.Name] == f.Value }) {
 			continue
 		}
 		h := inferred(s, analysis.InputMissing, "the selector of "+s.String()+" matches none of its dependents")
@@ -40,7 +41,7 @@ func selectorMissesDependents(_ *evidence.Case, s *subject) []hypothesis {
 
 // tooFewPods is for an object that owns its Pods with no workload between, and takes itself for done.
 func tooFewPods(c *evidence.Case, s *subject) []hypothesis {
-	if !isSettled(c, s) || !s.Ready || !s.SawAll && c.Live || !c.Outlasted(s.Written) || s.Has(`utoscal`) {
+	if s.Role != evidence.Named || !isSettled(c, s) || !s.Ready || !s.SawAll && c.Live || !c.Outlasted(s.Written) || s.Has(`utoscal`) {
 		return nil
 	}
 	isPod := func(d *subject) bool { return d.Type.GroupKind == kinds.Pod }

@@ -74,7 +74,7 @@ func lostRecords(c *evidence.Case, s *subject) (all []hypothesis) {
 			continue
 		}
 		h := dependentMissing(s, link.Object, absence(s, link))
-		h.Summary, h.For = s.String()+" probably waits for an object that is gone", present(link.Gone)
+		h.Summary, h.For = s.String()+" probably waits for an object that was deleted", present(link.Gone)
 		h.Remedies = []analysis.Remedy{retry(s, "The controller may never replace an object that its status records. If it does not, its manual may say how to start over.")}
 		all = append(all, h)
 	}

@@ -84,7 +84,7 @@ func relevant(c *evidence.Case) (matters map[*subject]bool, neededBy map[*subjec
 			if link.To.Role == evidence.Input && link.Field != "" && !matters[link.To] {
 				neededBy[link.To] = fmt.Sprintf("%s names %s in %s, and probably waits for it.", s, link.To, link.Field)
 			} else if link.Relation == evidence.Awaits && !matters[link.To] {
-				neededBy[link.To] = fmt.Sprintf("It belongs to the same operator as %s, which no controller has seen.", s)
+				neededBy[link.To] = fmt.Sprintf("It may belong to the same operator as %s, which no controller has seen.", s)
 			}
 			visit(link.To)
 		}

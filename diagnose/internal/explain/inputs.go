@@ -26,7 +26,7 @@ func missingInputs(c *evidence.Case, s *subject) (all []hypothesis) {
 		isInput := link.Relation == evidence.Names && (s.Terminating() || !isOutput(s, link)) || link.Relation == evidence.Mentions
 		isReported := link.NotFound && link.Presence != evidence.Present && link.Object.Name != s.Name
 		switch {
-		case isReported && isLeftToDeletion(c, s):
+		case isReported && isLeftToDeletion(c, s), link.Pruned != nil && s.HasSymptom():
 			continue
 		case isReported && (link.Relation == evidence.Names || link.Presence.Missing() || link.Near != nil):
 		case !isInput || !link.Presence.Missing() || !needsItsInputs(c, s, link):
@@ -143,6 +143,9 @@ func emptySelectors(c *evidence.Case, s *subject) (all []hypothesis) {
 		if link.Relation != evidence.Selects || !link.Presence.Missing() || !c.Outlasted(s.Edited) || s.Terminating() {
 			continue
 		}
+		if link.Elsewhere != nil && namespaceSwitch(s) != "" {
+			continue
+		}
 		waits := overdue(c, s) && !s.Neglected() && link.Presence == evidence.Absent && link.Object.Kind != ""
 		if !waits && (link.Near == nil || !runsNothing) {
 			continue
@@ -152,6 +155,8 @@ func emptySelectors(c *evidence.Case, s *subject) (all []hypothesis) {
 		h.Message = fmt.Sprintf("%s asks for %s, which no %s has", link.Field, link.Selector, cmp.Or(link.Object.Kind, "object"))
 		if link.Near != nil {
 			h.Because = []string{fmt.Sprintf("The nearest is %s, with %s.", link.Near.Object, link.Near.Label)}
+		} else if link.Elsewhere != nil {
+			h.Because = []string{fmt.Sprintf("%s has those labels, but is in namespace %s.", link.Elsewhere, link.Elsewhere.Namespace)}
 		}
 		h.Remedies = []analysis.Remedy{analysis.Advice("match the labels", "Correct "+link.Field+", or the labels of the object that it should select.")}
 		all = append(all, h)

@@ -311,10 +311,11 @@ func (m made) podField(s *subject, f object.Field) (value, bool) {
 	return value{in: m.workloads[0]}, !m.has(f.Value) && !strings.ContainsAny(f.Value, "${") && (isTop || isBehind(s, m.workloads[0]) && !isTurnedOff(s, f))
 }
 
-// isTurnedOff reports whether a part of the spec that holds the field has enabled: false.
+// isTurnedOff reports whether a part of the spec that holds the field has enabled: false, or is suspended.
 func isTurnedOff(s *subject, f object.Field) bool {
 	for other := range s.Fields("spec") {
-		if other.Name == "enabled" && other.Kind == 'f' && strings.HasPrefix(f.Parent+"/", other.Parent+"/") {
+		isOff := other.Name == "enabled" && other.Kind == 'f' || (other.Name == "suspend" || other.Name == "paused") && other.Kind == 't'
+		if isOff && strings.HasPrefix(f.Parent+"/", other.Parent+"/") {
 			return true
 		}
 	}

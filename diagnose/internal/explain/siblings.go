@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/evidence"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/knowledge"
 	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
+	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/redact"
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
@@ -100,9 +102,17 @@ func isOutermost(path string, has map[string]string) bool {
 	return hasParent || len(steps) == 2
 }
 
+var (
+	// constantField is one that holds a constant as a rule. Any other may hold a password.
+	constantField = regexp.MustCompile(`(?i)(policy|mode|type|strategy|kind|method|protocol|state|level|scope|action)$`)
+	// plainWords is the value of an annotation that is too simple to be a key.
+	plainWords = regexp.MustCompile(`^([a-z]{1,12}(-[a-z]{1,12}){0,2}|\d{1,5})$`)
+)
+
 // isChoice reports whether a value is a switch, or a constant of the API. By the conventions, such a constant starts with a capital.
 func isChoice(path, value string) bool {
-	return value == "true" || value == "false" || value != "" && value[0] >= 'A' && value[0] <= 'Z' && !strings.HasSuffix(strings.ToLower(path), "name")
+	isFreeText := strings.HasSuffix(strings.ToLower(path), "name") || !constantField.MatchString(path)
+	return value == "true" || value == "false" || value != "" && value[0] >= 'A' && value[0] <= 'Z' && !isFreeText
 }
 
 func settingOf(path, value string) string {
@@ -118,7 +128,11 @@ func markDifferences(s, other *subject) (phrases []string) {
 		for _, key := range slices.Sorted(maps.Keys(pair.in)) {
 			isDescriptive := !strings.Contains(key, "/") || strings.HasPrefix(key, "app.kubernetes.io/") && key != "app.kubernetes.io/managed-by"
 			if _, isShared := pair.notIn[key]; !isShared && !isDescriptive {
-				phrases = append(phrases, [...]string{"has ", "lacks "}[verb]+text.Clip(key)+"="+shortValue(redact.Value(key, pair.in[key])))
+				phrase := [...]string{"has ", "lacks "}[verb] + text.Clip(key)
+				if plainWords.MatchString(pair.in[key]) {
+					phrase += "=" + redact.Value(key, pair.in[key])
+				}
+				phrases = append(phrases, phrase)
 			}
 		}
 	}
@@ -142,7 +156,8 @@ func neverFinishes(c *evidence.Case, s *subject) []hypothesis {
 	const slower, atLeast = 10, 30 * time.Minute
 	runs := slices.ContainsFunc(s.Below(), func(d *subject) bool { return d.Type.GroupKind == kinds.Pod })
 	isOver := knowledge.FinalPhase.Match(s.Phase) || knowledge.RestingPhase.Match(s.Phase)
-	if !isAskedAbout(s) || s.Phase == "" || isOver || runs || s.HasSymptom() || s.Paused != "" || !c.Timed || s.Written.IsZero() || len(s.Siblings) == 0 {
+	mayAwaitPerson := s.Has(`"Suspend"`) || s.Has("pproval")
+	if s.Role != evidence.Named || s.Terminating() || s.Phase == "" || isOver || mayAwaitPerson || runs || s.HasSymptom() || s.Paused != "" || !c.Timed || s.Written.IsZero() || len(s.Siblings) == 0 {
 		return nil
 	}
 	var longest time.Duration
@@ -198,7 +213,10 @@ func overwrittenInput(_ *evidence.Case, s *subject) (all []hypothesis) {
 				isOwned := slices.ContainsFunc(other.Owned, func(o analysis.Object) bool { return o.Name == named })
 				return named != "" && !isOwned && shapes(other)[shape].Name != ""
 			})
-			if i < 0 {
+			isTheUsers := slices.ContainsFunc(s.Dependents, func(d *subject) bool {
+				return d.Place.Object == own && slices.ContainsFunc(d.Writers, func(w object.Writer) bool { return object.IsApplier(w.Manager) })
+			})
+			if i < 0 || !isTheUsers {
 				continue
 			}
 			h := inferred(s, analysis.WritersConflict, "the controller overwrites an input of "+s.String())

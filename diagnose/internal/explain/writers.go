@@ -91,10 +91,13 @@ func undoneRevision(c *evidence.Case, s *subject) []hypothesis {
 
 func prunedInputs(_ *evidence.Case, s *subject) (all []hypothesis) {
 	for _, link := range s.Links {
-		if f := link.Pruned; f != nil && (!s.Ready || link.Output) && !s.Terminating() {
+		if f := link.Pruned; f != nil && (s.HasSymptom() || link.Output && s.IsWorkload()) && !s.Terminating() {
 			h := about(s, analysis.InputMissing, fmt.Sprintf("%s needs %s", s, link.Object))
 			h.Key, h.Identity = analysis.Key(link.Object), analysis.Key(link.Object)
 			h.Message, h.SeenIn = f.Actor+" pruned that, because it is not in Git", f.From.Where
+			if h.Explains = present(link.Error); !s.HasSymptom() {
+				h.Severity = analysis.Warning
+			}
 			h.Because = []string{fmt.Sprintf("A controller may have copied the label %s to it.", f.Field)}
 			h.Remedies = []analysis.Remedy{analysis.Advice("stop the pruning",
 				"If it belongs in Git, add it there. If a controller creates it, keep that from copying the labels of the GitOps tool.")}

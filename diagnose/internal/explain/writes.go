@@ -140,11 +140,11 @@ func filteredCache(_ *evidence.Case, s *subject) []hypothesis {
 	return nil
 }
 
-// unseenInput is for an error that says that an object is not found, although that was there long before.
+// unseenInput is for an error that says that an object is not found, although that was there before.
 func unseenInput(_ *evidence.Case, s *subject) []hypothesis {
 	for _, link := range s.Links {
 		err, input := link.Error, link.To
-		if err == nil || !link.NotFound || input == nil || input == s || input.Terminating() || err.Checked != nil || err.Last.Sub(input.Edited) < time.Minute {
+		if err == nil || !link.NotFound || input == nil || input == s || input.Terminating() || err.Checked != nil || !err.Last.After(input.Edited.Add(time.Second)) {
 			continue
 		}
 		if !strings.Contains(strings.ReplaceAll(err.Quote.String(), `\`, ""), `"`+input.Name+`" not found`) { // It may miss only a key.

@@ -102,7 +102,7 @@ func mostTelling(repeats []logscan.Line) logscan.Line {
 	})
 	for _, tells := range []func(logscan.Line) bool{
 		func(line logscan.Line) bool {
-			return line.Detail != "" && knowledge.Writing.Match(line.Text) || knowledge.GivesReason.Match(line.Text)
+			return line.Detail != "" && knowledge.Writing.Match(line.Text) || line.Notable && knowledge.GivesReason.Match(line.Text)
 		},
 		func(line logscan.Line) bool { return line.Notable || knowledge.Waiting.Match(line.Text) },
 		func(line logscan.Line) bool { return knowledge.Writing.Match(line.Text) },

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
@@ -83,12 +84,21 @@ func (g *gatherer) nodeOfVolume(ctx context.Context, pod *evidence.Subject) (vol
 		if terms := view.Spec.Nodes.Required.Terms; len(terms) == 1 {
 			for _, term := range terms[0].MatchExpressions {
 				if term.Key == corev1.LabelHostname && term.Operator == corev1.NodeSelectorOpIn && len(term.Values) == 1 {
-					return "the volume of " + link.To.String(), term.Values[0]
+					return "the volume of " + link.To.String(), g.nodeWithHostname(ctx, term.Values[0])
 				}
 			}
 		}
 	}
 	return "", ""
+}
+
+// nodeWithHostname returns "" if no Node is seen to have that label. On some clouds it is only the start of the name.
+func (g *gatherer) nodeWithHostname(ctx context.Context, hostname string) string {
+	selection := source.Selection{Type: g.Read.Type(nodeKind), Labels: labels.SelectorFromSet(labels.Set{corev1.LabelHostname: hostname})}
+	if nodes, _ := g.Read.List(ctx, analysis.Optional, selection); len(nodes.Objects) == 1 {
+		return nodes.Objects[0].Name
+	}
+	return ""
 }
 
 // nodeOfCompanion returns the only Pod that the Pod must share a Node with, and the name of that Node.

@@ -64,7 +64,7 @@ func (g *gatherer) settingsOf(ctx context.Context, s *evidence.Subject) (leads [
 	const most = 10
 	_, domain, _ := strings.Cut(s.Type.Group, ".")
 	isServed := s.Controller.Found() && !s.Controller.Guess
-	if s.Role != evidence.Named || !s.Untouched() || isServed || !strings.Contains(domain, ".") || domain == "k8s.io" {
+	if s.Role != evidence.Named || !s.Untouched() || isServed || !strings.Contains(domain, ".") || knowledge.SharedDomain.Match(domain) {
 		return nil
 	}
 	for _, o := range g.readOptional(ctx, g.nearby("", most, func(n *graph.Node) bool {

@@ -11,6 +11,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/evidence"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/workload"
 	"github.com/kubectl-owners/kubectl-owners/internal/graph"
+	"github.com/kubectl-owners/kubectl-owners/internal/kinds"
 	"github.com/kubectl-owners/kubectl-owners/internal/object"
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
 )
@@ -37,7 +38,7 @@ func (g *gatherer) siblingsOf(o *object.Object) []*graph.Node {
 	var nodes []*graph.Node
 	for _, n := range g.index().byType[o.Type] {
 		// Objects of a built-in kind have little in common, unless one operator has marked them.
-		isComparable := o.Type.Custom() || o.Type.Kind == "Ingress" || isHandled(n) && len(o.Refs) == 0
+		isComparable := o.Type.Custom() || o.Type.GroupKind == kinds.Ingress || isHandled(n) && len(o.Refs) == 0
 		if n.UID != o.UID && n.Stored() && !n.Terminating() && isComparable {
 			nodes = append(nodes, n)
 		}

@@ -6,6 +6,12 @@
   examples: [spec.secretName, spec.target.name, spec.writeConnectionSecretToRef.name]
   counterExamples: [spec.ca.secretName, spec.targetRef.kind]
 
+- id: source-field
+  source: A field that names an object whose data the controller copies, as in RabbitMQ's topology operator.
+  pattern: (?i)^spec\.(\w+\.)?(import|source|copy|seed|from)\w*(\.name)?$
+  examples: [spec.importCredentialsSecret.name, spec.sourceSecretName]
+  counterExamples: [spec.managed.roles.0.passwordSecret.name, spec.envFrom.0.secretRef.name]
+
 - id: pod-field
   source: A field that an operator embeds from a Pod, a Service or a PVC, and passes on as it is.
   pattern: >-
@@ -48,9 +54,15 @@
 - id: injection-mark
   source: A label or an annotation, as KEY=VALUE, with which a Pod asks Istio, Linkerd, Vault or OpenTelemetry for a sidecar.
   pattern: ^[\w.-]+/(agent-)?inject(-(java|python|nodejs|dotnet|go|sdk|nginx|apache-httpd))?=.
-  unless: =(false|disabled|no|off|n)$
+  unless: (?i)=(false|disabled|no|off|n|f|0)$
   examples: [sidecar.istio.io/inject=true, vault.hashicorp.com/agent-inject=true, instrumentation.opentelemetry.io/inject-java=jvm]
   counterExamples: [linkerd.io/inject=disabled, vault.hashicorp.com/agent-inject-status=injected]
+
+- id: shared-domain
+  source: The domain of API groups that belong to unrelated operators.
+  pattern: ^((x-)?k8s\.io|coreos\.com|openshift\.io|redhat\.com|vmware\.com|github\.(com|io)|apache\.org|cattle\.io)$
+  examples: [coreos.com, x-k8s.io]
+  counterExamples: [cnrm.cloud.google.com, cluster.x-k8s.io]
 
 - id: by-hand-field
   source: A field that only a person's command sets, so that no manifest has it.

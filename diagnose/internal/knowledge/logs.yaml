@@ -36,9 +36,15 @@
 - id: replacing
   source: A message that says that the controller replaces Pods.
   pattern: (?i)\b(recreating|restarting|replac(e|ing))\b|rolling (update|restart|pod)
-  unless: (?i)\b(no|not|if|whether|watch\w*|informer|secret|configmap|service)\b|skip|check|wait
+  unless: (?i)\b(no|not|if|whether|watch\w*|informer|secret|configmap|service)\b|skip|check|wait|complete|finished|done
   examples: [performing rolling update, Recreating instance pod]
   counterExamples: [No rolling update is needed, Restarting the watch]
+
+- id: quotes-credential
+  source: A message that is about a credential, and may hold its value in a form that no redactor knows.
+  pattern: (?i)(passw|secret|token|credential|api.?key|private.?key|auth).*(["'=:\[]| from | to )
+  examples: ['env DB_PASSWORD differs: want "a", have "b"', the token changed from a to b]
+  counterExamples: [the Secret has a private key that does not match, 'the image differs: want "a"']
 
 - id: routine
   source: A message that every reconcile has, and that so says nothing of a cause.

@@ -81,9 +81,10 @@
 
 - id: passing-phase
   source: A state that an object should leave by itself.
-  pattern: (?i)(in ?progress|pending|notready|(creat|provision|initializ|updat|upgrad|deploy|reconcil|install|start|stopp|wait|progress)ing)$|^(applying|migrating|scaling|restoring|waiting ?for|setting ?up)
-  examples: [Pending, Provisioning, ApplyingChanges, WaitingForPods]
-  counterExamples: [Running]
+  pattern: (?i)(in ?progress|pending|notready|(creat|provision|initializ|updat|upgrad|deploy|reconcil|install|start|stopp|wait|progress)ing)$|^(applying|migrating|scaling|restoring|setting ?up)
+  unless: ^No[A-Z]
+  examples: [Pending, Provisioning, ApplyingChanges, NotReady]
+  counterExamples: [Running, NoUpgradePending]
 
 - id: good-phase
   source: A state in which an object works, or has done its work.
@@ -92,8 +93,8 @@
   counterExamples: [NotReady]
 
 - id: final-phase
-  source: A state in which an object that runs once has done its work.
-  pattern: (?i)^(succeeded|successful|completed?|finished|done)$
+  source: A state in which an object that runs once has ended, with no error.
+  pattern: (?i)^(succeeded|successful|completed?|finished|done|cancell?ed|aborted|skipped|terminated|expired)$
   examples: [Completed, Succeeded]
   counterExamples: [Running, Incomplete]
 

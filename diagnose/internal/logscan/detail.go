@@ -5,8 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kubectl-owners/kubectl-owners/internal/object"
-	"github.com/kubectl-owners/kubectl-owners/internal/text"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/knowledge"
 )
 
 // This file keeps the field of a line that says why: with structured logging, the message itself is a constant.
@@ -30,31 +31,37 @@ func (e *entry) setDetail(key, value []byte) {
 	}
 }
 
-// String returns the field in brackets, to follow a message, or "". A patch may be a Secret's, so a document gives only the names of its fields.
+// String returns the field in brackets, to follow a message, or "". A patch or a diff may be a Secret's, so it gives
+// only the names of its fields, and nothing if it is not JSON.
 func (d detail) String() string {
-	const longest, mostFields = 240, 2
 	key, value := string(d.key), unescape(d.value)
 	switch {
-	case key == "":
-		return ""
 	case strings.HasPrefix(value, "{"):
-		value = text.List(fieldsOf(value), mostFields)
+		value = firstFields(value)
 	case slices.Contains([]string{"patch", "diff", "changes", "detail", "details"}, key):
 		return ""
 	}
-	if value == "" {
+	if value == "" || knowledge.QuotesCredential.Match(value) {
 		return ""
 	}
-	return " (" + key + ": " + text.ClipTo(value, longest) + ")"
+	return " (" + key + ": " + value + ")"
 }
 
-// fieldsOf returns the paths in a JSON document, with no index. An item's name only says which item is meant.
-func fieldsOf(document string) (paths []string) {
-	for f := range object.FieldsIn(document) {
-		steps := slices.DeleteFunc(strings.Split(f.Path(), "."), func(step string) bool { return strings.Trim(step, "0123456789") == "" })
-		if path := strings.Join(steps, "."); f.Name != "name" && !slices.Contains(paths, path) {
+// firstFields lists the first few paths in a JSON document, with no index. An item's name only says which item is meant.
+func firstFields(document string) string {
+	const most = 2
+	var paths []string
+	in := jsontext.NewDecoder(strings.NewReader(document))
+	for token, err := in.ReadToken(); err == nil && len(paths) <= most; token, err = in.ReadToken() {
+		container, length := in.StackIndex(in.StackDepth())
+		isValue := strings.ContainsRune(`"0tfn`, rune(token.Kind())) && (container != '{' || length%2 == 0)
+		steps := slices.DeleteFunc(slices.Collect(in.StackPointer().Tokens()), func(step string) bool { return strings.Trim(step, "0123456789") == "" })
+		if path := strings.Join(steps, "."); isValue && in.StackPointer().LastToken() != "name" && !slices.Contains(paths, path) {
 			paths = append(paths, path)
 		}
 	}
-	return paths
+	if len(paths) > most {
+		paths[most] = "and more"
+	}
+	return strings.Join(paths, ", ")
 }

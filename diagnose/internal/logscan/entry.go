@@ -213,7 +213,7 @@ func (e *entry) set(key, value []byte) {
 			first(&e.inner)
 		}
 	case "msg", "message":
-		if e.message != nil && len(value) > 0 && value[0] != '{' {
+		if e.message != nil && bytes.IndexByte(value, ' ') > 0 && value[0] != '{' {
 			e.setDetail(key, value)
 		}
 		if first(&e.message); bytes.HasPrefix(value, []byte(`{\"`)) {

@@ -97,7 +97,8 @@ type repeat struct {
 // Repeats returns the messages that the controller keeps logging about the object, the latest first.
 func (h *History) Repeats() (all []Line) {
 	for _, r := range h.recent {
-		if r.Count >= 3 && !knowledge.Routine.Match(r.Text) && (r.hash != h.opener || !strings.HasPrefix(strings.ToLower(r.Text), "reconcil")) {
+		isRoutine := knowledge.Routine.Match(r.Text) && r.Detail == ""
+		if r.Count >= 3 && !isRoutine && (r.hash != h.opener || !strings.HasPrefix(strings.ToLower(r.Text), "reconcil")) {
 			all = append(all, r.Line)
 		}
 	}
@@ -243,6 +244,7 @@ func (h *History) remember(e *entry, hash uint64, at Line) {
 	detailHash := hashWords(e.detail.value)
 	if at.Count == 3 || at.Count > 3 && detailHash != h.recent[i].detailHash {
 		at.Text, at.Detail = unescape(e.message[:min(len(e.message), maxValue)]), e.why()
+		at.Notable = at.Notable && !knowledge.QuotesCredential.Match(at.Text)
 	}
 	copy(h.recent[1:i+1], h.recent[:i])
 	h.recent[0] = repeat{hash, detailHash, at}

@@ -41,3 +41,23 @@ func TestSought(t *testing.T) {
 		}
 	}
 }
+
+func TestANameInAFieldOfItsOwnIsNotLoose(t *testing.T) {
+	for line, want := range map[string]bool{
+		`level=error msg=failed namespace=shop datacluster=main`:               true,
+		`{"level":"error","msg":"no","namespace":"shop","cluster":"main"}`:     true,
+		`{"level":"error","msg":"no", "namespace": "shop", "dc_name": "main"}`: true,
+		`level=error msg=failed namespace=other cluster=main`:                  false,
+		`level=error msg=failed cluster=main`:                                  false,
+		`level=error msg=failed namespace=shop branch=main`:                    false,
+		`level=error msg=failed namespace=shop cluster=main.example.com`:       false,
+	} {
+		s := &Scanner{Sought: []Sought{{Namespace: "shop", Name: "main", Kinds: []string{"datacluster", "dc"}}}}
+		if err := s.Scan("", strings.NewReader(line)); err != nil {
+			t.Fatal(err)
+		}
+		if found := s.At("shop", "main"); (len(found) == 1 && !found[0].Loose) != want {
+			t.Errorf("%s: got %d histories, want one: %t", line, len(found), want)
+		}
+	}
+}

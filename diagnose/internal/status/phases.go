@@ -56,7 +56,8 @@ func (s *Status) readPart(p part) {
 func (s *Status) readPhase(p part, name string, c Complaint) {
 	phase, v, isTop := c.Text, p.values, p.pointer == "/status" || p.pointer == "/status/health"
 	if p.pointer == "/status/health" {
-		name = "health"
+		// Argo CD before 3.0 does not say since when. It may have changed in the last reconcile.
+		name, c.Time = "health", later(c.Time, s.latestTime())
 	}
 	if isTop && (name == "phase" || name == "state") {
 		s.Phase = phase
@@ -77,6 +78,16 @@ func (s *Status) readPhase(p part, name string, c Complaint) {
 		return
 	}
 	s.Complaints = append(s.Complaints, c)
+}
+
+// latestTime returns the latest that the top of the status has, or the zero time.
+func (s *Status) latestTime() (latest time.Time) {
+	for f := range s.Fields("status") {
+		if at, err := time.Parse(time.RFC3339, f.Value); err == nil && f.Parent == "/status" {
+			latest = later(latest, at)
+		}
+	}
+	return latest
 }
 
 func isWords(value string) bool {

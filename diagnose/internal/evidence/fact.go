@@ -34,6 +34,7 @@ const (
 	Neighbour                // Quote: an error of the same controller about another kind. Is is an object that names what it names
 	Referrer                 // Quote: the status of an object that names the subject, and is not done
 	Loss                     // Count, Field, Is: the garbage collector deleted it, because its owner Is, which that field names, is in another namespace
+	Exclusion                // Count: all the Nodes have the label that keeps load balancers from using them
 	Backend                  // Field: the APIService that an autoscaler reads. About is the Service behind it
 	Confinement              // Field, Actor, Is: what ties a Pod that is not scheduled to a Node, that Node, and why it takes no Pod
 	Takeover                 // Is: a namespace. A cluster-scoped object that was made for the subject now refers to a namesake there

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
@@ -81,93 +79,6 @@ func notRunning(c *evidence.Case, s *subject) []hypothesis {
 	return one(withContext(c, s, h))
 }
 
-// withContext adds what the owners of a broken object show.
-func withContext(c *evidence.Case, s *subject, h hypothesis) hypothesis {
-	if owner := s.CustomOwner(); owner != nil {
-		h.For = append(h.For, present(owner.Log.Repeated)...)
-	}
-	for _, other := range c.Subjects[:min(len(c.Subjects), 10)] {
-		for _, link := range other.Links {
-			if link.Relation == evidence.Labels && link.To == s {
-				h.Because = append(h.Because, fmt.Sprintf("It probably belongs to %s, because it has the label %s=%s.", other, link.Field, text.Clip(other.Name)))
-			}
-		}
-	}
-	for above, steps := s.Owner, 0; above != nil && steps < 2; above, steps = above.Owner, steps+1 {
-		for change := range above.Of(evidence.Revision) {
-			if time.Unix(s.Created, 0).Sub(change.Last) > -time.Minute {
-				h.For = append(h.For, change)
-			}
-		}
-	}
-	h.Because = append(h.Because, nodesAskedFor(s)...)
-	for f := range s.Of(evidence.Backend) {
-		h.Because = append(h.Because, fmt.Sprintf("APIService/%s sends such requests to %s in namespace %s. A cluster has only one server for that API.",
-			f.Field, f.About, f.About.Namespace))
-	}
-	for f := range s.Of(evidence.Confinement) {
-		confined := fmt.Sprintf("%s ties it to Node/%s", f.Field, text.Clip(f.Actor))
-		if f.Is == "" {
-			h.Because = append(h.Because, text.Sentence(confined))
-			continue
-		}
-		h.Because = append(h.Because, text.Sentence(h.Message))
-		h.Message, h.Depth = confined+", which is "+f.Is, evidence.Cause
-		h.Remedies = []analysis.Remedy{analysis.Advice("bring the Node back", "Find out why the Node is "+f.Is+", and bring it back into service.")}
-	}
-	if isOnOldRevision(s) {
-		h.Message += fmt.Sprintf(". %s has a newer template, but has not replaced this Pod. By default, it replaces none while one is not ready", s.Owner)
-		h.Remedies = append(h.Remedies, deletePod(s, "If the new template has the fix, delete the Pod."))
-	}
-	return h
-}
-
-// nodesAskedFor says which Nodes a Pod that finds none asks for, and which of those labels the spec of its custom resource does not have.
-func nodesAskedFor(s *subject) (sentences []string) {
-	if !s.Has("didn't match Pod's node affinity/selector") {
-		return nil
-	}
-	asked := nodeLabels(s)
-	if len(asked) > 0 {
-		sentences = []string{"Its nodeSelector asks for " + text.List(asked, 4) + "."}
-	}
-	if owner := s.CustomOwner(); owner != nil {
-		wanted := nodeLabels(owner)
-		more := slices.DeleteFunc(asked, func(label string) bool {
-			return slices.Contains(wanted, label) || strings.Contains(label, "kubernetes.io/")
-		})
-		if len(more) > 0 && owner.Generation > 1 {
-			sentences = append(sentences, fmt.Sprintf("The spec of %s does not have %s. Its controller may keep a key that was removed.", owner, text.List(more, 2)))
-		}
-	}
-	return sentences
-}
-
-func nodeLabels(s *subject) (labels []string) {
-	for f := range s.Fields("spec") {
-		if strings.HasSuffix(strings.ToLower(f.Parent), "nodeselector") {
-			labels = append(labels, text.Clip(f.Name+"="+redact.Value(f.Name, f.Value)))
-		}
-	}
-	return labels
-}
-
-func deletePod(pod *subject, first string) analysis.Remedy {
-	return analysis.Remedy{
-		Title: "delete the Pod", Risk: analysis.Deletes, Summary: first + " Its PVCs stay. What it keeps elsewhere, such as in an emptyDir, is DELETED.",
-		Action: &action.Action{Verb: action.Delete, Target: action.TargetOf(pod.Object), Preconditions: []action.Precondition{action.SameObject(pod.Object)}},
-	}
-}
-
-func isOnOldRevision(pod *subject) bool {
-	if pod.Type.GroupKind != kinds.Pod || pod.Owner == nil || pod.Owner.Type.GroupKind != kinds.StatefulSet {
-		return false
-	}
-	set, _ := object.Body[object.Workload](pod.Owner.Object) // One that does not decode has no revision.
-	revision, latest := pod.Marks()[appsv1.StatefulSetRevisionLabel], set.Status.UpdateRevision
-	return revision != "" && latest != "" && revision != latest
-}
-
 // event returns the latest Event with one of the reasons, or nil.
 func event(s *subject, reasons ...string) *fact {
 	for e := range s.Of(evidence.Event) {
@@ -214,28 +125,6 @@ func autoscalerTrouble(c *evidence.Case, s *subject) trouble {
 	return conditionTrouble(s)
 }
 
-// ingressTrouble needs a sign that an address matters: many ingress controllers serve traffic, and never write one.
-func ingressTrouble(c *evidence.Case, s *subject) trouble {
-	hasAddress := func(ingress *subject) bool {
-		view, _ := object.Body[object.Service](ingress.Object) // One that does not decode has none.
-		return len(view.Status.LoadBalancer.Ingress) > 0
-	}
-	classOf := func(ingress *subject) string {
-		return cmp.Or(ingress.Value("spec.ingressClassName"), ingress.Marks()["kubernetes.io/ingress.class"])
-	}
-	if s.Type.GroupKind != kinds.Ingress || hasAddress(s) || s.Created == 0 || !c.Outlasted(s.Edited) {
-		return trouble{}
-	}
-	words := "has no address in status.loadBalancer"
-	if i := slices.IndexFunc(s.Siblings, func(other *subject) bool { return hasAddress(other) && classOf(other) == classOf(s) }); i >= 0 {
-		words += fmt.Sprintf(", although %s of the same class has one", nameBeside(s.Siblings[i], s))
-	} else if !isAwaited(c, s) {
-		return trouble{}
-	}
-	return trouble{words: words, sort: "address", isMild: true, remedy: analysis.Advice("check its controller",
-		"Check that the controller of its class accepts it, and is set to publish an address.")}
-}
-
 func podTrouble(c *evidence.Case, s *subject) trouble {
 	pod, _ := object.Body[object.Pod](s.Object) // One that does not decode shows no trouble.
 	failed, ofJob := pod.Status.Phase == corev1.PodFailed, s.Owner != nil && s.Owner.Type.Kind == "Job"
@@ -261,7 +150,7 @@ func podTrouble(c *evidence.Case, s *subject) trouble {
 		return trouble{words: words, sort: string(state), mayPass: state != status.Failed}
 	}
 	if pod.Status.Phase == corev1.PodRunning && len(s.Complaints) > 0 && c.Outlasted(s.Complaints[0].Time) {
-		if owner := s.CustomOwner(); owner == nil || !owner.Ready { // Some operators keep a standby unready.
+		if owner := s.CustomOwner(); owner == nil || !owner.Ready || s.Owner.IsWorkload() && hasNoReadyPod(owner) { // Some operators keep a standby unready.
 			return quoting("runs, but is not ready", event(s, "Unhealthy"))
 		}
 	}
@@ -271,6 +160,12 @@ func podTrouble(c *evidence.Case, s *subject) trouble {
 	t := quoting("does not start", event(s, "FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox"))
 	t.mayPass = t.words != ""
 	return t
+}
+
+// hasNoReadyPod is false for an owner whose other Pods were not read.
+func hasNoReadyPod(owner *subject) bool {
+	isReady := func(d *subject) bool { return d.Type.GroupKind == kinds.Pod && d.Ready }
+	return owner.Role == evidence.Named && !slices.ContainsFunc(owner.Below(), isReady)
 }
 
 func claimTrouble(c *evidence.Case, s *subject) trouble {
@@ -346,17 +241,4 @@ func warningTrouble(c *evidence.Case, s *subject) trouble {
 		}
 	}
 	return trouble{}
-}
-
-func addressTrouble(c *evidence.Case, s *subject) trouble {
-	service, _ := object.Body[object.Service](s.Object) // One that does not decode shows no trouble.
-	if service.Spec.Type != corev1.ServiceTypeLoadBalancer || len(service.Status.LoadBalancer.Ingress) > 0 || s.Created == 0 || !c.Outlasted(s.Edited) {
-		return trouble{}
-	}
-	words := "has no address, because no controller has set up its load balancer"
-	if service.Spec.Class != "" {
-		words += " of class " + text.Clip(service.Spec.Class)
-	}
-	return trouble{words: words, sort: "address", remedy: analysis.Advice("check its controller",
-		"Check that a load balancer controller is installed, that it takes this Service, and that it has a free address and eligible Nodes.")}
 }

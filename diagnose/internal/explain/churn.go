@@ -19,7 +19,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/internal/text"
 )
 
-// This file explains Pods that keep being replaced, at a pace that is too slow for a log to show a loop.
+// This file explains what keeps changing where the log shows no loop: it is too slow, or another program has a part in it.
 
 // repeatedRollouts is for a Deployment that a program rolls out again and again, with no edit to ask for it.
 func repeatedRollouts(c *evidence.Case, s *subject) (all []hypothesis) {
@@ -140,6 +140,26 @@ func keepsReplacing(c *evidence.Case, s *subject) []hypothesis {
 
 var compareWithStored = analysis.Advice("find what deletes it", "A controller recreates an object when it sees a difference that it cannot update. "+
 	"Compare the spec of its owner with what the API server stores, which has defaults and the changes of admission.")
+
+// loopInEvents is for a controller that sends an Event on each reconcile, and whose log does not name the object.
+func loopInEvents(c *evidence.Case, s *subject) []hypothesis {
+	const many, turn = 100, 5 * time.Second
+	if s.Role != evidence.Named || !s.Type.Custom() || c.Watched || s.Log.Loop != nil || s.Log.Writes != nil || len(s.Errors()) > 0 {
+		return nil
+	}
+	written := writtenSince(s, c.Now.Add(-2*turn))
+	for e := range s.Of(evidence.Event) {
+		span := e.Last.Sub(e.First)
+		if written == nil || e.Warns || e.Count < many || span > time.Duration(e.Count)*turn || !isRepeated(c, e) || !c.Outlasted(s.Edited) {
+			continue
+		}
+		h := seenIn(inferred(s, analysis.ReconcileLoop, s.String()+" is reconciled without end"), e)
+		h.Message = fmt.Sprintf("it has had the Event %s %d times in %s, and %s has just changed again", e.Quote.Quoted(), e.Count, duration.HumanDuration(span), written[0].About)
+		h.Remedies = []analysis.Remedy{analysis.StopTheLoop}
+		return one(h)
+	}
+	return nil
+}
 
 // rivalWrites is for two programs that each keep logging a write about one object.
 func rivalWrites(_ *evidence.Case, s *subject) []hypothesis {

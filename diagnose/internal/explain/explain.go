@@ -31,7 +31,7 @@ var explainers = [][]explainer{
 	evidence.AtWatch:      {paused, outOfScope, deselected, ofAnotherClass, unselected, skipped, unhandled, notInjected, neglected, neverStarted, unwatchedDependents},
 	evidence.AtReconcile: {
 		knownErrors, unknownErrors, notReady, workerHangs, unfinished, loops, recreations, rewrites, repeatedWrites, pileOfDependents,
-		pileOfPods, keepsReplacing, repeatedRollouts, neverFinishes, stalePhase, needlessRollout, failingNeighbour, finalizerOfOldRelease,
+		loopInEvents, pileOfPods, keepsReplacing, repeatedRollouts, neverFinishes, stalePhase, needlessRollout, failingNeighbour, finalizerOfOldRelease, finalizerWithoutMark,
 	},
 	evidence.AtInputs: {
 		missingInputs, prunedInputs, lostRecords, emptySelectors, matchesElsewhere, lackedPorts, errorOlderThanInput, podsOlderThanInput,

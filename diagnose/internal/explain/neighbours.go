@@ -2,6 +2,7 @@ package explain
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -136,6 +137,29 @@ func settingOfOther(s, other, dependent *subject) (own object.Field, theirs stri
 		}
 	}
 	return object.Field{}, ""
+}
+
+// finalizerWithoutMark is for a controller that returns early on an object without its mark, also when that is being deleted.
+func finalizerWithoutMark(c *evidence.Case, s *subject) []hypothesis {
+	domain, _, hasDomain := strings.Cut(s.Cleanup, "/")
+	if k := s.Controller; !hasDomain || s.Type.Custom() || !isLeftToDeletion(c, s) || !k.Found() || !k.Runs || len(s.Errors()) > 0 {
+		return nil
+	}
+	like := slices.DeleteFunc(slices.Clone(s.Siblings), func(other *subject) bool { return !other.HasFinalizer(s.Cleanup) })
+	if len(like) == 0 {
+		return nil
+	}
+	for _, key := range slices.Sorted(maps.Keys(choices(like[0]))) {
+		lacks := func(other *subject) bool { return other.Marks()[key] == "" }
+		if !strings.HasPrefix(key, domain+"/") || !lacks(s) || slices.ContainsFunc(like, lacks) {
+			continue
+		}
+		h := inferred(s, analysis.FinalizerNotRemoved, s.String()+" has been terminating"+c.For(s.WaitsSince()))
+		h.Message = fmt.Sprintf("it lacks %s, which the others with the finalizer %s have. The controller probably skips it", text.Clip(key), text.Clip(s.Cleanup))
+		h.Remedies = []analysis.Remedy{analysis.Advice("put the mark back", "Set "+text.Clip(key)+" to the value that it had, so that the controller does its cleanup.")}
+		return one(h)
+	}
+	return nil
 }
 
 // finalizerOfOldRelease is for a finalizer that no object has got since the controller's last upgrade.

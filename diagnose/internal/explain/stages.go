@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/evidence"
@@ -197,6 +198,9 @@ func seeWrites(c *evidence.Case, s *subject) (works bool, detail string) {
 func seeDependents(_ *evidence.Case, s *subject) (bool, string) {
 	if differ, _ := status.OutOfSync(s.Object); differ != nil {
 		return false, "it is out of sync in " + text.List(differ, 3)
+	}
+	if len(slices.Collect(s.Of(evidence.Exclusion))) > 0 {
+		return false, "every Node has the label " + corev1.LabelNodeExcludeBalancers + ", so a load balancer may send traffic to none"
 	}
 	switch count := len(s.Below()); {
 	case count > 0:

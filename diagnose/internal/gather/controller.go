@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/analysis"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/evidence"
+	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/knowledge"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/logscan"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/status"
 	"github.com/kubectl-owners/kubectl-owners/diagnose/internal/workload"
@@ -25,7 +27,7 @@ func (g *gatherer) findControllers(ctx context.Context, subjects []*evidence.Sub
 	for _, s := range subjects {
 		if c := g.find(ctx, s); c != nil {
 			g.controllers[s] = c
-			if c.best = c.found.Best(ctx, g.Pass); c.best != nil {
+			if c.best = cmp.Or(ofItsClass(s, c.found), c.found.Best(ctx, g.Pass)); c.best != nil {
 				workloads = append(workloads, c.best.Workload)
 			}
 		}
@@ -46,6 +48,28 @@ func (g *gatherer) findControllers(ctx context.Context, subjects []*evidence.Sub
 			c.found.Record(ctx, g.Pass, c.kind)
 		}
 	}
+}
+
+// ofItsClass returns the one of several candidates that has a setting for the class of s, or nil.
+func ofItsClass(s *evidence.Subject, found workload.Found) *workload.Candidate {
+	if len(found.Candidates) < 2 {
+		return nil
+	}
+	for f := range s.Fields("spec") {
+		if f.Parent != "/spec" || !knowledge.ClassField.Match(f.Path()) {
+			continue
+		}
+		takes := slices.DeleteFunc(slices.Clone(found.Candidates), func(c *workload.Candidate) bool {
+			return !slices.ContainsFunc(c.Settings(), func(setting string) bool {
+				name, value, _ := strings.Cut(setting, "=")
+				return value == f.Value && strings.Contains(strings.ToLower(name), "class")
+			})
+		})
+		if len(takes) == 1 {
+			return takes[0]
+		}
+	}
+	return nil
 }
 
 // find returns nil for a subject whose controller is not worth looking for.

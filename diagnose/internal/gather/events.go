@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -67,7 +68,10 @@ func (g *gatherer) needsNormalEvents(s *evidence.Subject) bool {
 	const restless = 20
 	isRestless := s.Type.Kind == "Deployment" && s.Generation >= restless && g.Within(2*time.Minute, s.Edited)
 	isUnbound := s.Type.GroupKind == kinds.PVC && !s.Ready
-	return !g.brief[s] && (isUnbound || s.Type.Custom() && s.HasSymptom() || s.Role == evidence.Named && isRestless)
+	isRewritten := s.Role == evidence.Named && s.Type.Custom() && slices.ContainsFunc(s.Dependents, func(d *evidence.Subject) bool {
+		return d.Edited.Unix() > d.Created+60 && g.Within(10*time.Second, d.Edited)
+	})
+	return !g.brief[s] && (isUnbound || isRewritten || s.Type.Custom() && s.HasSymptom() || s.Role == evidence.Named && isRestless)
 }
 
 func eventFact(s *evidence.Subject, e status.Event) *evidence.Fact {

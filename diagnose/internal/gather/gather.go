@@ -56,6 +56,7 @@ func Case(ctx context.Context, p *analysis.Pass) *evidence.Case {
 			g.confirmLoop(ctx, s)
 		}
 		g.readConfinement(ctx, s)
+		g.readBalancedNodes(ctx, s)
 		g.readPrunedInputs(ctx, s)
 		if g.isStudied(s) {
 			g.readQueue(ctx, s)

@@ -93,10 +93,10 @@ func (g *gatherer) namesIn(s *evidence.Subject) (leads []lead) {
 	return leads
 }
 
-// isAtTop reports whether a name is right in the status, or in a reference there.
+// isAtTop reports whether a name is right in the status, or in a reference there, such as planRef or currentUpdate.
 func isAtTop(f object.Field) bool {
 	depth := strings.Count(f.Parent, "/")
-	return depth == 1 || depth == 2 && f.Name == "name" && strings.HasSuffix(f.Parent, "Ref")
+	return depth == 1 || depth == 2 && f.Name == "name" && (strings.HasSuffix(f.Parent, "Ref") || strings.HasPrefix(f.Parent, "/status/current"))
 }
 
 func (g *gatherer) reference(s *evidence.Subject, set fieldSet, f object.Field) (_ lead, ok bool) {
@@ -110,6 +110,7 @@ func (g *gatherer) reference(s *evidence.Subject, set fieldSet, f object.Field) 
 	}
 	kind, group := set.beside(f, "kind"), set.group(f)
 	noun := strings.ToLower(referenceSuffix.ReplaceAllString(word, ""))
+	noun, isCurrent := strings.CutPrefix(noun, "current")
 	t := g.kindNamed(s.Type, group, kind, noun)
 	if t == nil {
 		return g.inUnknownGroup(s, f, group, kind, noun)
@@ -117,7 +118,7 @@ func (g *gatherer) reference(s *evidence.Subject, set fieldSet, f object.Field) 
 	key := source.Key{Type: t, Namespace: cmp.Or(set.beside(f, "namespace"), g.otherNamespace(set, t, f.Value), s.Namespace), Name: f.Value}
 	l := newLead(evidence.Names, f.Path(), key)
 	l.Output = knowledge.OutputField.Match(f.Path()) && s.Type.Custom() && kind == ""
-	l.Guess = kind == "" && !strings.Contains(word, "Ref") && t.GroupKind != kinds.Secret && t.GroupKind != kinds.ConfigMap && (s.Type.Custom() || t.Group != "")
+	l.Guess = kind == "" && !isCurrent && !strings.Contains(word, "Ref") && t.GroupKind != kinds.Secret && t.GroupKind != kinds.ConfigMap && (s.Type.Custom() || t.Group != "")
 	return l, true
 }
 
@@ -176,7 +177,7 @@ func (g *gatherer) kindNamed(own *kinds.Type, group, kind, noun string) *kinds.T
 	var fits, exact []*kinds.Type
 	for _, t := range g.Graph.Catalog.Types {
 		lower := strings.ToLower(t.Kind)
-		isRelated := t.Custom() && (t.Group == own.Group || strings.Contains(domain, ".") && domain != "k8s.io" && strings.HasSuffix(t.Group, "."+domain))
+		isRelated := t.Custom() && (strings.HasSuffix("."+t.Group, "."+own.Group) || strings.Contains(domain, ".") && domain != "k8s.io" && strings.HasSuffix(t.Group, "."+domain))
 		isBuiltin := !t.Custom() && slices.Contains(namedBuiltins, t.Kind)
 		switch {
 		case group != "" && group != t.Group:

@@ -17,7 +17,7 @@ import (
 	"github.com/kubectl-owners/kubectl-owners/internal/source"
 )
 
-// This file finds the one Node that a Pod can run on. The scheduler's message only counts Nodes.
+// This file finds the Nodes that a Pod or a Service can use. The scheduler's message only counts them.
 
 var nodeKind = schema.GroupKind{Kind: "Node"}
 
@@ -55,6 +55,26 @@ func (g *gatherer) readConfinement(ctx context.Context, s *evidence.Subject) {
 		f.Is = closure(node)
 	}
 	s.Facts = append(s.Facts, f)
+}
+
+// readBalancedNodes is for a LoadBalancer Service in a cluster whose Nodes all have the label that kubeadm gives to the control plane.
+func (g *gatherer) readBalancedNodes(ctx context.Context, s *evidence.Subject) {
+	if s.Role != evidence.Named || s.Type.GroupKind != kinds.Service || s.Value("spec.type") != string(corev1.ServiceTypeLoadBalancer) || g.Read.Type(nodeKind) == nil {
+		return
+	}
+	count := func(selector string) (int, error) {
+		parsed, _ := labels.Parse(selector) // It is a constant.
+		nodes, err := g.Read.List(ctx, analysis.Optional, source.Selection{Type: g.Read.Type(nodeKind), Labels: parsed})
+		if len(nodes.Objects) > 0 { // A dump does not say that it has them all.
+			err = nil
+		}
+		return len(nodes.Objects), err
+	}
+	if excluded, _ := count(corev1.LabelNodeExcludeBalancers); excluded > 0 {
+		if others, err := count("!" + corev1.LabelNodeExcludeBalancers); others == 0 && (err == nil || !g.Read.Info().Live) {
+			s.Facts = append(s.Facts, &evidence.Fact{Kind: evidence.Exclusion, About: s.Place.Object, Count: excluded})
+		}
+	}
 }
 
 // closure says why a Node takes no Pods, or returns "".

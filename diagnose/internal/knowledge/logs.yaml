@@ -49,7 +49,7 @@
 - id: routine
   source: A message that every reconcile has, and that so says nothing of a cause.
   pattern: >-
-    (?i)^((start|finish|end|done|successful)\w* )?reconcil\w+( (start|finish|complete|done|succe)\w*)?\.?$|\b(start|end)(ing)? \w+ reconciliation\.?$|^updating [\w -]+$|^(processing|sync) \w+$|^setting lastTransitionTime|- Reconciling \w+:[ ]
+    (?i)^((start|finish|end|done|successful)\w* )?reconcil\w+( (start|finish|complete|done|succe)\w*)?\.?$|\b(start|end)(ing)? \w+ reconciliation\.?$|^updating [\w -]+$|^status updated$|^(processing|sync) \w+$|^setting lastTransitionTime|- Reconciling \w+:[ ]
   examples: [Reconciling, Finished reconciling]
   counterExamples: [Waiting for the database]
 

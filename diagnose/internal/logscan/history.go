@@ -171,8 +171,13 @@ func (s *Scanner) addTo(h *History, e *entry, at Line, known bool) {
 		h.id = append(h.id[:0], e.id[:min(len(e.id), maxValue)]...)
 		f.Retries, h.Skipped = f.Retries+1, Line{}
 		h.run(e, at)
-	} else if e.id == nil && f.Count > 0 && e.level != failure && knowledge.Success.MatchBytes(e.message) {
-		f.Retries++
+	}
+	if e.id == nil && f.Count > 0 && e.level != failure && knowledge.Success.MatchBytes(e.message) {
+		if at.Time.Sub(f.Time) > time.Second {
+			f.Retries += 2
+		} else if !begins { // Just after an error, it may only mark the end of that reconcile.
+			f.Retries++
+		}
 	}
 	hard := e.level == failure || known
 	switch {

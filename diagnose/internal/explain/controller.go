@@ -29,12 +29,13 @@ func controllerMissing(c *evidence.Case, s *subject) []hypothesis {
 		return nil
 	}
 	h := hypothesis{Finding: *k.Missing}
-	if isLeftToDeletion(c, s) {
-		if !slices.ContainsFunc(s.Errors(), func(f *fact) bool { return f.Last.Unix() >= s.Deleted }) {
-			return nil // The finding about the deletion has this as its cause.
-		}
+	switch {
+	case !isLeftToDeletion(c, s):
+	case slices.ContainsFunc(s.Errors(), func(f *fact) bool { return f.Last.Unix() >= s.Deleted }):
 		// Something has tried the cleanup, so the controller may run outside the cluster.
 		h.Finding, h.Depth = h.AtMost(analysis.Warning), evidence.Aside
+	case s.Role != evidence.Named:
+		return nil // The finding about the deletion has this as its cause, and a namespace can hold many such objects.
 	}
 	return one(h)
 }

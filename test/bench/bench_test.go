@@ -12,8 +12,16 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
 	"github.com/kubectl-owners/kubectl-owners/test/internal/lab"
 )
+
+func TestMain(m *testing.M) {
+	ctrllog.SetLogger(logr.Discard())
+	m.Run()
+}
 
 // A pair of short runs is repeated more often, because one collection of the server's heap doubles a run.
 const few, many = 5, 31

@@ -19,9 +19,9 @@ func BenchmarkPodLog(b *testing.B) {
 	c.CRD(b, "example.com", "Widget", apiextensionsv1.NamespaceScoped)
 	c.Grant(b, "system:serviceaccount:a:operator", "", lab.Rule("example.com", "widgets widgets/status", "*"))
 	c.Create(b, lab.New("example.com/v1", "Widget", "a", "main"))
-	const args = "diagnose widget/main -n a"
+	const args = "diagnose widget/main -n a --allow-partial"
 	r := c.Report(b, args)
-	lab.Says(b, fmt.Sprint(r.Notes), "the last 50000 lines")
+	lab.Says(b, fmt.Sprint(r.Unchecked), "its last 50000 lines")
 
 	meter := build(b, "measure")
 	seconds, mib := medians(b, c.Kubeconfig, func() *exec.Cmd {

@@ -25,8 +25,9 @@ func addressTrouble(c *evidence.Case, s *subject) trouble {
 	if service.Spec.Class != "" {
 		words += " of class " + text.Clip(service.Spec.Class)
 	}
-	if f := cmp.Or(slices.Collect(s.Of(evidence.Exclusion))...); f != nil {
-		return trouble{words: "has no address, and every Node has the label " + corev1.LabelNodeExcludeBalancers, sort: "address", remedy: analysis.Advice("check that label",
+	if len(slices.Collect(s.Of(evidence.Exclusion))) > 0 {
+		words = "has no address, and every Node has the label " + corev1.LabelNodeExcludeBalancers
+		return trouble{words: words, sort: "address", remedy: analysis.Advice("check that label",
 			"Remove that label from the Nodes that should take traffic. If that does not help, check that a load balancer controller takes this Service.")}
 	}
 	return trouble{words: words, sort: "address", remedy: analysis.Advice("check its controller",

@@ -112,7 +112,11 @@ func pileOfPods(c *evidence.Case, s *subject) []hypothesis {
 func keepsReplacing(c *evidence.Case, s *subject) []hypothesis {
 	const rounds, slowest, soon = 3, 2 * time.Hour, 5 * time.Minute
 	said := s.Log.Replacing
-	if said == nil || s.Role != evidence.Named || s.Terminating() || !c.Timed || !s.KnowsEdit() || s.Edited.Sub(said.First) > time.Minute || !c.Within(max(2*s.Log.Period, soon), said.Last) {
+	if said == nil || s.Role != evidence.Named || s.Terminating() || !c.Timed {
+		return nil
+	}
+	mayBeAskedFor := !s.KnowsEdit() || s.Edited.Sub(said.First) > time.Minute
+	if mayBeAskedFor || !c.Within(max(2*s.Log.Period, soon), said.Last) {
 		return nil
 	}
 	pods := s.Below()
@@ -128,11 +132,17 @@ func keepsReplacing(c *evidence.Case, s *subject) []hypothesis {
 	isCounted := slices.ContainsFunc(pods, func(pod *subject) bool { return len(slices.Collect(pod.Of(evidence.Recreation))) > 0 }) // Its Events show more.
 	span := said.Last.Sub(said.First)
 	older := slices.DeleteFunc(slices.Clone(pods), func(pod *subject) bool { return pod.Created > said.First.Unix() })
-	if i < 0 || 2*len(older) > len(pods) || isCounted || said.Count < rounds*len(pods) || span > time.Duration(said.Count/len(pods))*slowest || isRollingOut(s) && span < time.Hour {
+	if i < 0 || 2*len(older) > len(pods) || isCounted {
+		return nil
+	}
+	turns := said.Count / len(pods)
+	mayBeOneRollout := isRollingOut(s) && span < time.Hour
+	if turns < rounds || span > time.Duration(turns)*slowest || mayBeOneRollout {
 		return nil
 	}
 	h := seenIn(inferred(s, analysis.ReconcileLoop, "the Pods of "+s.String()+" keep being replaced"), said)
-	h.Message = fmt.Sprintf("its controller has logged %s %d times in %s, with no change of the spec", said.Quote.Quoted(), said.Count, duration.HumanDuration(span))
+	h.Message = fmt.Sprintf("its controller has logged %s %d times in %s, with no change of the spec",
+		said.Quote.Quoted(), said.Count, duration.HumanDuration(span))
 	h.Began, h.For = said.First, append(h.For, present(s.Log.Repeated)...)
 	h.Because, h.Remedies = admissionOf(pods[i]), []analysis.Remedy{compareWithStored}
 	return one(h)
@@ -154,7 +164,8 @@ func loopInEvents(c *evidence.Case, s *subject) []hypothesis {
 			continue
 		}
 		h := seenIn(inferred(s, analysis.ReconcileLoop, s.String()+" is reconciled without end"), e)
-		h.Message = fmt.Sprintf("it has had the Event %s %d times in %s, and %s has just changed again", e.Quote.Quoted(), e.Count, duration.HumanDuration(span), written[0].About)
+		h.Message = fmt.Sprintf("it has had the Event %s %d times in %s, and %s has just changed again",
+			e.Quote.Quoted(), e.Count, duration.HumanDuration(span), written[0].About)
 		h.Remedies = []analysis.Remedy{analysis.StopTheLoop}
 		return one(h)
 	}
@@ -169,6 +180,7 @@ func rivalWrites(_ *evidence.Case, s *subject) []hypothesis {
 	}
 	h := seenIn(inferred(s, analysis.WritersConflict, "two controllers keep changing "+s.String()), own)
 	h.Message = fmt.Sprintf("%s keeps logging %s, and %s keeps logging %s", k, own.Quote.Quoted(), k.Rival.Actor, k.Rival.Quote.Quoted())
-	h.Remedies = []analysis.Remedy{analysis.Advice("keep them apart", "Let only one of them write that field, or give each a finalizer and annotations of its own.")}
+	h.Remedies = []analysis.Remedy{analysis.Advice("keep them apart",
+		"Let only one of them write that field, or give each a finalizer and annotations of its own.")}
 	return one(h)
 }

@@ -74,7 +74,8 @@ func dataOlderThanSecret(c *evidence.Case, s *subject) []hypothesis {
 	h := inferred(s, analysis.InputChanged, "the data of "+s.String()+" may not fit its Secret")
 	h.Message = fmt.Sprintf("%s is from before %s was created, and %s was generated anew with that", claim, owner, secret)
 	h.For = slices.AppendSeq(slices.Collect(claim.Of(evidence.Creation)), secret.Of(evidence.Creation))
-	h.Remedies = []analysis.Remedy{analysis.Advice("restore the Secret", "If the Pod's log shows a refused password, put the earlier values back into the Secret. Keep the PVC.")}
+	h.Remedies = []analysis.Remedy{analysis.Advice("restore the Secret",
+		"If the Pod's log shows a refused password, put the earlier values back into the Secret. Keep the PVC.")}
 	return one(h)
 }
 

@@ -54,7 +54,8 @@ func tooFewPods(c *evidence.Case, s *subject) []hypothesis {
 		if asked, _ := strconv.Atoi(f.Value); f.Name != "replicas" || asked <= len(pods) || isTurnedOff(s, f) || strings.Count(f.Parent, "/") > 3 {
 			continue
 		}
-		h := dependentMissing(s, analysis.Object{Kind: kinds.Pod.Kind}, fmt.Sprintf("%s is %s, and it owns only %s", text.Clip(f.Path()), f.Value, text.Count(len(pods), "Pod")))
+		message := fmt.Sprintf("%s is %s, and it owns only %s", text.Clip(f.Path()), f.Value, text.Count(len(pods), "Pod"))
+		h := dependentMissing(s, analysis.Object{Kind: kinds.Pod.Kind}, message)
 		h.Began = s.Written
 		return one(h)
 	}

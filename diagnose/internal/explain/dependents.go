@@ -69,13 +69,17 @@ func missingOutputs(c *evidence.Case, s *subject) (all []hypothesis) {
 
 // lostRecords is for an object that waits, and whose status still refers to one that is gone.
 func lostRecords(c *evidence.Case, s *subject) (all []hypothesis) {
+	if !overdue(c, s) || s.Terminating() || s.Neglected() || len(s.Errors()) > 0 {
+		return nil
+	}
 	for _, link := range s.Links {
-		if link.Relation != evidence.Records || !link.Presence.Missing() || link.Guess || !overdue(c, s) || s.Terminating() || s.Neglected() || len(s.Errors()) > 0 {
+		if link.Relation != evidence.Records || !link.Presence.Missing() || link.Guess {
 			continue
 		}
 		h := dependentMissing(s, link.Object, absence(s, link))
 		h.Summary, h.For = s.String()+" probably waits for an object that was deleted", present(link.Gone)
-		h.Remedies = []analysis.Remedy{retry(s, "The controller may never replace an object that its status records. If it does not, its manual may say how to start over.")}
+		h.Remedies = []analysis.Remedy{retry(s,
+			"The controller may never replace an object that its status records. If it does not, its manual may say how to start over.")}
 		all = append(all, h)
 	}
 	return all

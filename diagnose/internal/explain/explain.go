@@ -28,10 +28,13 @@ type explainer func(*evidence.Case, *subject) []hypothesis
 // explainers has a row for each stage of a reconcile.
 var explainers = [][]explainer{
 	evidence.AtController: {controllerDown, controllerMissing, controllerBlocked, stoodDown, startedBeforeItsCRD, twoInstallations, outages},
-	evidence.AtWatch:      {paused, outOfScope, deselected, ofAnotherClass, unselected, skipped, unhandled, notInjected, neglected, neverStarted, unwatchedDependents},
+	evidence.AtWatch: {
+		paused, outOfScope, deselected, ofAnotherClass, unselected, skipped, unhandled, notInjected, neglected, neverStarted, unwatchedDependents,
+	},
 	evidence.AtReconcile: {
 		knownErrors, unknownErrors, notReady, workerHangs, unfinished, loops, recreations, rewrites, repeatedWrites, pileOfDependents,
-		loopInEvents, pileOfPods, keepsReplacing, repeatedRollouts, neverFinishes, stalePhase, needlessRollout, failingNeighbour, finalizerOfOldRelease, finalizerWithoutMark,
+		loopInEvents, pileOfPods, keepsReplacing, repeatedRollouts, neverFinishes, stalePhase, needlessRollout,
+		failingNeighbour, finalizerOfOldRelease, finalizerWithoutMark,
 	},
 	evidence.AtInputs: {
 		missingInputs, prunedInputs, lostRecords, emptySelectors, matchesElsewhere, lackedPorts, errorOlderThanInput, podsOlderThanInput,
@@ -166,7 +169,9 @@ func withChangesJustBefore(c *evidence.Case, s *subject, h hypothesis) hypothesi
 		if f.Kind == evidence.Start || !isNear && !isOfThisRelease {
 			continue
 		}
-		if d := s.Definition; f.Kind == evidence.Revision && isNear && h.Basis == analysis.Inferred && d != nil && isUpgrade(f) && f.Last.Sub(d.Changed) > time.Hour {
+		d := s.Definition
+		leftCRDBehind := f.Kind == evidence.Revision && isUpgrade(f) && d != nil && f.Last.Sub(d.Changed) > time.Hour
+		if leftCRDBehind && isNear && h.Basis == analysis.Inferred {
 			h.Because = append(slices.Clip(h.Because), fmt.Sprintf("The CRD did not change with that upgrade. It was last changed %s.", c.Ago(d.Changed)))
 			h.Remedies = append(slices.Clip(h.Remedies), analysis.Advice("apply the CRDs", status.ApplyCRDs))
 		}

@@ -35,13 +35,15 @@ func neglected(c *evidence.Case, s *subject) []hypothesis {
 		return one(h)
 	}
 	sentences, remedies := silence(c, s, s.WaitsSince())
-	h.Message, h.Because, h.Remedies = k.String()+" runs, but has not acted on it", append(h.Because, sentences...), remedies
-	if said := s.Log.Repeated; said != nil && s.MentionedSince(s.WaitsSince()) {
-		h.Message, h.Because = "its controller gets no further, and keeps logging "+said.Quote.Quoted(), h.Because[:len(h.Because)-len(sentences)]
+	switch isSeen := s.MentionedSince(s.WaitsSince()); {
+	case isSeen && s.Log.Repeated != nil:
+		h.Message = "its controller gets no further, and keeps logging " + s.Log.Repeated.Quote.Quoted()
+	case isSeen && knowledge.Notable.Match(s.Log.Latest.Quote.String()):
+		h.Message = "its controller got no further than " + s.Log.Latest.Quote.Quoted()
+	default:
+		h.Message, h.Because = k.String()+" runs, but has not acted on it", append(h.Because, sentences...)
 	}
-	if last := s.Log.Latest; s.Log.Repeated == nil && s.MentionedSince(s.WaitsSince()) && knowledge.Notable.Match(last.Quote.String()) {
-		h.Message, h.Because = "its controller got no further than "+last.Quote.Quoted(), h.Because[:len(h.Because)-len(sentences)]
-	}
+	h.Remedies = remedies
 	h.Cause = h.Message
 	if len(s.Siblings) == 0 && mayBeOutOfScope(s) {
 		h.Because = append(h.Because, fmt.Sprintf("%s may watch only its own namespace, %s.", k.Workload, k.Workload.Namespace))

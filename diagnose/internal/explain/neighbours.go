@@ -64,7 +64,7 @@ func lostToCollector(c *evidence.Case, s *subject) (all []hypothesis) {
 }
 
 // sharedOutput is for two objects that write one, while this one is in trouble.
-func sharedOutput(c *evidence.Case, s *subject) []hypothesis {
+func sharedOutput(_ *evidence.Case, s *subject) []hypothesis {
 	if !s.HasSymptom() || s.Terminating() || !s.Type.Custom() || s.Fails() {
 		return nil
 	}
@@ -72,7 +72,7 @@ func sharedOutput(c *evidence.Case, s *subject) []hypothesis {
 	isRestless := slices.ContainsFunc(slices.Collect(s.Of(evidence.Event)), func(e *fact) bool {
 		return e.Count >= 10 && e.Last.Sub(e.First) < time.Duration(e.Count)*time.Minute
 	})
-	if other == nil || !isRestless || len(pileOfDependents(c, s)) > 0 {
+	if other == nil || !isRestless {
 		return nil
 	}
 	h := inferred(s, analysis.WritersConflict, s.String()+" never settles")
@@ -155,8 +155,10 @@ func finalizerWithoutMark(c *evidence.Case, s *subject) []hypothesis {
 			continue
 		}
 		h := inferred(s, analysis.FinalizerNotRemoved, s.String()+" has been terminating"+c.For(s.WaitsSince()))
-		h.Message = fmt.Sprintf("it lacks %s, which the others with the finalizer %s have. The controller probably skips it", text.Clip(key), text.Clip(s.Cleanup))
-		h.Remedies = []analysis.Remedy{analysis.Advice("put the mark back", "Set "+text.Clip(key)+" to the value that it had, so that the controller does its cleanup.")}
+		h.Message = fmt.Sprintf("it lacks %s, which the others with the finalizer %s have. The controller probably skips it",
+			text.Clip(key), text.Clip(s.Cleanup))
+		h.Remedies = []analysis.Remedy{analysis.Advice("put the mark back",
+			"Set "+text.Clip(key)+" to the value that it had, so that the controller does its cleanup.")}
 		return one(h)
 	}
 	return nil

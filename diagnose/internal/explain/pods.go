@@ -28,7 +28,8 @@ func withContext(c *evidence.Case, s *subject, h hypothesis) hypothesis {
 	for _, other := range c.Subjects[:min(len(c.Subjects), 10)] {
 		for _, link := range other.Links {
 			if link.Relation == evidence.Labels && link.To == s {
-				h.Because = append(h.Because, fmt.Sprintf("It probably belongs to %s, because it has the label %s=%s.", other, link.Field, text.Clip(other.Name)))
+				h.Because = append(h.Because, fmt.Sprintf("It probably belongs to %s, because it has the label %s=%s.",
+					other, link.Field, text.Clip(other.Name)))
 			}
 		}
 	}
@@ -78,7 +79,8 @@ func gatesOf(s *subject) []string {
 // peersHeldUp is for the Pod of a StatefulSet that creates the next only once this one is ready.
 func peersHeldUp(pod *subject) []string {
 	set := pod.Owner
-	if set == nil || set.Type.GroupKind != kinds.StatefulSet || pod.Phase != string(corev1.PodRunning) || set.Value("spec.podManagementPolicy") != "OrderedReady" {
+	isOrdered := set != nil && set.Type.GroupKind == kinds.StatefulSet && set.Value("spec.podManagementPolicy") == "OrderedReady"
+	if !isOrdered || pod.Phase != string(corev1.PodRunning) {
 		return nil
 	}
 	view, _ := object.Body[object.Workload](set.Object) // One that does not decode lacks no Pod.
@@ -104,7 +106,8 @@ func nodesAskedFor(s *subject) (sentences []string) {
 			return slices.Contains(wanted, label) || strings.Contains(label, "kubernetes.io/")
 		})
 		if len(more) > 0 && owner.Generation > 1 {
-			sentences = append(sentences, fmt.Sprintf("The spec of %s does not have %s. Its controller may keep a key that was removed.", owner, text.List(more, 2)))
+			sentences = append(sentences, fmt.Sprintf("The spec of %s does not have %s. Its controller may keep a key that was removed.",
+				owner, text.List(more, 2)))
 		}
 	}
 	return sentences

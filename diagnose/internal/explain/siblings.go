@@ -157,7 +157,9 @@ func neverFinishes(c *evidence.Case, s *subject) []hypothesis {
 	runs := slices.ContainsFunc(s.Below(), func(d *subject) bool { return d.Type.GroupKind == kinds.Pod })
 	isOver := knowledge.FinalPhase.Match(s.Phase) || knowledge.RestingPhase.Match(s.Phase)
 	mayAwaitPerson := s.Has(`"Suspend"`) || s.Has("pproval")
-	if s.Role != evidence.Named || s.Terminating() || s.Phase == "" || isOver || mayAwaitPerson || runs || s.HasSymptom() || s.Paused != "" || !c.Timed || s.Written.IsZero() || len(s.Siblings) == 0 {
+	isUnderWay := s.Phase != "" && !isOver && !runs && !mayAwaitPerson && s.Paused == "" && !s.Terminating()
+	canCompare := c.Timed && !s.Written.IsZero() && len(s.Siblings) > 0
+	if s.Role != evidence.Named || s.HasSymptom() || !isUnderWay || !canCompare {
 		return nil
 	}
 	var longest time.Duration
@@ -223,7 +225,8 @@ func overwrittenInput(_ *evidence.Case, s *subject) (all []hypothesis) {
 			h.Key, h.Identity = h.Key+analysis.Key(own), analysis.Key(own)
 			h.Message = fmt.Sprintf("%s names %s, and the controller generates an object of the same name", text.Clip(f.Path()), own)
 			h.Because = []string{fmt.Sprintf("%s names another object in that field, and still owns %s.", s.Siblings[i], shapes(s.Siblings[i])[shape])}
-			h.Remedies = []analysis.Remedy{analysis.Advice("use another name", fmt.Sprintf("Create your %s under another name, and put that into %s.", own.Kind, text.Clip(f.Path())))}
+			h.Remedies = []analysis.Remedy{analysis.Advice("use another name",
+				fmt.Sprintf("Create your %s under another name, and put that into %s.", own.Kind, text.Clip(f.Path())))}
 			all = append(all, h)
 		}
 	}

@@ -65,7 +65,8 @@ func otherConditions(s *subject, main *fact) (sentences []string) {
 		isOpen := condition.Status == "False" || condition.Status == "Unknown"
 		isStep := !knowledge.BadCondition.Match(condition.Type) && !knowledge.PauseCondition.Match(condition.Type) && !strings.HasSuffix(condition.Type, "ing")
 		if isOpen && isStep && strings.Contains(condition.Message, " ") && !sameError(condition.Message, main.Quote.String()) && len(sentences) < most {
-			sentences = append(sentences, fmt.Sprintf("The %s condition is %s, with %s.", text.Clip(condition.Type), condition.Status, text.Quote(condition.Message)))
+			sentences = append(sentences, fmt.Sprintf("The %s condition is %s, with %s.",
+				text.Clip(condition.Type), condition.Status, text.Quote(condition.Message)))
 		}
 	}
 	return sentences

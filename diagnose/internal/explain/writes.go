@@ -62,7 +62,8 @@ func mutatedUpdates(_ *evidence.Case, s *subject) []hypothesis {
 
 // lacksPlannedStatus reports whether the CRD and the controller's role both provide for a status, and no object has got one.
 func lacksPlannedStatus(c *evidence.Case, s *subject) bool {
-	if !isAskedAbout(s) || !s.Empty || len(s.Owned) == 0 || !s.Controller.Found() || !s.Controller.WritesStatus || s.Definition == nil || !c.Outlasted(s.Edited) {
+	hasWorked := s.Controller.Found() && s.Controller.WritesStatus && len(s.Owned) > 0
+	if !isAskedAbout(s) || !s.Empty || !hasWorked || s.Definition == nil || !c.Outlasted(s.Edited) {
 		return false
 	}
 	root := s.Definition.Schema.Root
@@ -91,7 +92,8 @@ func statusNotServed(c *evidence.Case, s *subject) []hypothesis {
 	if cause != nil {
 		h = seenIn(h, cause)
 	} else {
-		h.Severity, h.Because = analysis.Warning, []string{"The controller has made its dependents, and its role names " + t.Resource + "/status. But it has no status."}
+		h.Severity = analysis.Warning
+		h.Because = []string{"The controller has made its dependents, and its role names " + t.Resource + "/status. But it has no status."}
 	}
 	h.Key, h.Basis, h.Explains, h.Replaces = t.String(), analysis.Inferred, s.Errors(), true
 	h.Message = fmt.Sprintf(`the CRD %s has no status subresource. A write to it gets "not found", although the object exists`, t)
@@ -144,7 +146,10 @@ func filteredCache(_ *evidence.Case, s *subject) []hypothesis {
 func unseenInput(_ *evidence.Case, s *subject) []hypothesis {
 	for _, link := range s.Links {
 		err, input := link.Error, link.To
-		if err == nil || !link.NotFound || input == nil || input == s || input.Terminating() || err.Checked != nil || !err.Last.After(input.Edited.Add(time.Second)) {
+		if err == nil || !link.NotFound || input == nil || input == s || input.Terminating() || err.Checked != nil {
+			continue
+		}
+		if !err.Last.After(input.Edited.Add(time.Second)) { // A cache takes a moment.
 			continue
 		}
 		if !strings.Contains(strings.ReplaceAll(err.Quote.String(), `\`, ""), `"`+input.Name+`" not found`) { // It may miss only a key.

@@ -118,7 +118,8 @@ func (g *gatherer) reference(s *evidence.Subject, set fieldSet, f object.Field) 
 	key := source.Key{Type: t, Namespace: cmp.Or(set.beside(f, "namespace"), g.otherNamespace(set, t, f.Value), s.Namespace), Name: f.Value}
 	l := newLead(evidence.Names, f.Path(), key)
 	l.Output = knowledge.OutputField.Match(f.Path()) && s.Type.Custom() && kind == ""
-	l.Guess = kind == "" && !isCurrent && !strings.Contains(word, "Ref") && t.GroupKind != kinds.Secret && t.GroupKind != kinds.ConfigMap && (s.Type.Custom() || t.Group != "")
+	isSure := kind != "" || isCurrent || strings.Contains(word, "Ref")
+	l.Guess = !isSure && t.GroupKind != kinds.Secret && t.GroupKind != kinds.ConfigMap && (s.Type.Custom() || t.Group != "")
 	return l, true
 }
 
@@ -177,7 +178,8 @@ func (g *gatherer) kindNamed(own *kinds.Type, group, kind, noun string) *kinds.T
 	var fits, exact []*kinds.Type
 	for _, t := range g.Graph.Catalog.Types {
 		lower := strings.ToLower(t.Kind)
-		isRelated := t.Custom() && (strings.HasSuffix("."+t.Group, "."+own.Group) || strings.Contains(domain, ".") && domain != "k8s.io" && strings.HasSuffix(t.Group, "."+domain))
+		sharesDomain := strings.Contains(domain, ".") && domain != "k8s.io" && strings.HasSuffix(t.Group, "."+domain)
+		isRelated := t.Custom() && (sharesDomain || strings.HasSuffix("."+t.Group, "."+own.Group))
 		isBuiltin := !t.Custom() && slices.Contains(namedBuiltins, t.Kind)
 		switch {
 		case group != "" && group != t.Group:

@@ -59,7 +59,8 @@ func (g *gatherer) readConfinement(ctx context.Context, s *evidence.Subject) {
 
 // readBalancedNodes is for a LoadBalancer Service in a cluster whose Nodes all have the label that kubeadm gives to the control plane.
 func (g *gatherer) readBalancedNodes(ctx context.Context, s *evidence.Subject) {
-	if s.Role != evidence.Named || s.Type.GroupKind != kinds.Service || s.Value("spec.type") != string(corev1.ServiceTypeLoadBalancer) || g.Read.Type(nodeKind) == nil {
+	isBalanced := s.Type.GroupKind == kinds.Service && s.Value("spec.type") == string(corev1.ServiceTypeLoadBalancer)
+	if s.Role != evidence.Named || !isBalanced || g.Read.Type(nodeKind) == nil {
 		return
 	}
 	count := func(selector string) (int, error) {
@@ -126,10 +127,12 @@ func (g *gatherer) nodeOfCompanion(ctx context.Context, pod *evidence.Subject) (
 	view, _ := object.Custom[placed](pod.Object) // One that does not decode asks for nothing.
 	for _, term := range view.Spec.Affinity.Pods.Required {
 		selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector)
-		if err != nil || term.LabelSelector == nil || !strings.HasSuffix(term.TopologyKey, "/hostname") || term.Namespaces != nil || term.NamespaceSelector != nil {
+		isInOwnNamespace := term.Namespaces == nil && term.NamespaceSelector == nil
+		if err != nil || term.LabelSelector == nil || !strings.HasSuffix(term.TopologyKey, "/hostname") || !isInOwnNamespace {
 			continue
 		}
-		others, _, _ := analysis.ListAs[object.Pod](ctx, g.Read, analysis.Optional, source.Selection{Type: pod.Type, Namespace: pod.Namespace, Labels: selector})
+		selection := source.Selection{Type: pod.Type, Namespace: pod.Namespace, Labels: selector}
+		others, _, _ := analysis.ListAs[object.Pod](ctx, g.Read, analysis.Optional, selection)
 		if others = slices.DeleteFunc(others, func(other analysis.Item[object.Pod]) bool { return other.View.Spec.NodeName == "" }); len(others) == 1 {
 			return "its affinity for " + others[0].String(), others[0].View.Spec.NodeName
 		}

@@ -42,7 +42,8 @@ func (s *Status) readPart(p part) {
 	for _, name := range slices.Sorted(maps.Keys(p.values)) {
 		value, field := p.values[name], object.Field{Parent: p.pointer, Name: name}.Path()
 		complaint := Complaint{Text: value, Where: text.Clip(field), Time: s.Written}
-		inErrorField := knowledge.ErrorField.Match(name) || knowledge.ErrorField.Match(path.Base(p.pointer)) && (name == "message" || name == "description" || name == "0")
+		isText := name == "message" || name == "description" || name == "0"
+		inErrorField := knowledge.ErrorField.Match(name) || knowledge.ErrorField.Match(path.Base(p.pointer)) && isText
 		switch {
 		case !isWords(value):
 		case knowledge.PhaseField.Match(field):

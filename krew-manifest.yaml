@@ -10,42 +10,42 @@ spec:
   platforms:
     - bin: kubectl-owners.exe
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.3.0/kubectl-owners_v0.3.0_windows_arm64.tar.gz
-      sha256: 461bfc2bd8050c73db550baf81b27916af9fa0e390b14030aca742878909d283
+      sha256: 1e2068f4454caf0c60465f5e19d23065a58adc132772d3060953e3a450555538
       selector:
         matchLabels:
           os: windows
           arch: arm64
     - bin: kubectl-owners.exe
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.3.0/kubectl-owners_v0.3.0_windows_amd64.tar.gz
-      sha256: 23ffa1995feca45debcaa6637d2720c9d67e5095b9ef58bc74dbcc57b32349f9
+      sha256: 6f70d2ef745e704bae2cb6bb2f7d57fcf3b9acc58d96c489b40037cba96cd578
       selector:
         matchLabels:
           os: windows
           arch: amd64
     - bin: kubectl-owners
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.3.0/kubectl-owners_v0.3.0_linux_arm64.tar.gz
-      sha256: 298c3ed0d2515982d607a48aac72e1668207521e77969f325e228a665a3acaec
+      sha256: 85e0d1752486fb2e091a32df416bffcc77beb1e6d8d47f9bfc87613825eb302c
       selector:
         matchLabels:
           os: linux
           arch: arm64
     - bin: kubectl-owners
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.3.0/kubectl-owners_v0.3.0_linux_amd64.tar.gz
-      sha256: 4496810f0b439e0d793fa4d1a8e47ae5d5b76c1fd59a117a7142b7b660ee5921
+      sha256: 21353d846d449f35dc0428129b13e3a60cd5e00c4fd99c3592979b228a6eab66
       selector:
         matchLabels:
           os: linux
           arch: amd64
     - bin: kubectl-owners
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.3.0/kubectl-owners_v0.3.0_darwin_arm64.tar.gz
-      sha256: 04049ac4388b013a51f0abcf2253978d057133574aa0b73002b7ac7d5971904d
+      sha256: 1551ffdd1328438727c4f65ec11449dcd92168f180a2bf88fe569aec87e0d40c
       selector:
         matchLabels:
           os: darwin
           arch: arm64
     - bin: kubectl-owners
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.3.0/kubectl-owners_v0.3.0_darwin_amd64.tar.gz
-      sha256: 32191847df3a317d99b91016b6f37656ee4142c73b7f765f488a6154856cce19
+      sha256: d965a966934559a0b55177fb5fcbe730a57d5ddee197c9fe2786c744eacc86b7
       selector:
         matchLabels:
           os: darwin

@@ -17,12 +17,9 @@ test: unit e2e
 unit:
 	go test -vet=off ./...
 
-# The race detector needs cgo, and so a build cache of its own. Only `unit` runs the tests that would take it
-# minutes: those of huge inputs, and those that only give the same commands more inputs.
-HUGE := TestOutputIsLinearInTheGraph|TestFindingsOfOneCauseAreAFewRows|TestRefusals
-MORE_INPUTS := TestCatalogue|TestNoCommandPrintsAPlantedSecret|TestScripts/(indirect|comparisons|churn|silent|unseen|lint-)
+# The race detector needs cgo, and so a build cache of its own. The tests of huge inputs take it minutes, so only `unit` runs them.
 race:
-	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -vet=off -race -skip '$(HUGE)|$(MORE_INPUTS)' ./...
+	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -vet=off -race -skip 'TestOutputIsLinearInTheGraph|TestFindingsOfOneCauseAreAFewRows|TestRefusals' ./...
 
 # Most of these tests wait for a control plane, so more run at once than there are cores.
 e2e:

@@ -92,6 +92,21 @@ func TestCausesThatAComparisonShows(t *testing.T) {
 		o.finds("main"+quiet).Expect(t, 0)
 	})
 
+	t.Run("a workload that is paused", func(t *testing.T) {
+		o := newOperator(t, c, k)
+		o.waits = func(_ context.Context, ledger *lab.Object) bool { return ledger.GetGeneration() > 1 }
+		ledger := o.start()
+		o.awaitReady(ledger)
+		c.Create(t, lab.With(lab.New("apps/v1", "Deployment", o.ns, "web", lab.Ref(ledger, lab.Controller)),
+			"spec: {paused: true, replicas: 0, "+fmt.Sprintf(webTemplate, "", "")+"}"))
+		o.finds("main"+quiet).Expect(t, 0)
+		o.edit()
+		lab.Says(t, o.finds("main"+quiet, "dependent-unhealthy Deployment/web").Verdict.Text, "probably waits for Deployment/web", "spec.paused=true")
+		if sets := c.Sh(t, "kubectl get replicasets -l app=web -o name -n "+o.ns); sets != "" {
+			t.Errorf("it was rolled out: %s", sets)
+		}
+	})
+
 	t.Run("a template that keeps turning back", func(t *testing.T) {
 		o := newOperator(t, c, k)
 		ledger := o.start()

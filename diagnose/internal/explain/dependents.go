@@ -67,6 +67,26 @@ func missingOutputs(c *evidence.Case, s *subject) (all []hypothesis) {
 	return all
 }
 
+// pausedWorkloads is for an object that waits, above a suspended Job or a paused Deployment that shows no trouble of its own.
+func pausedWorkloads(c *evidence.Case, s *subject) (all []hypothesis) {
+	if !s.Type.Custom() || !overdue(c, s) || s.Fails() || s.Neglected() || s.Terminating() || s.Paused != "" {
+		return nil
+	}
+	for _, d := range s.Dependents {
+		if !d.IsWorkload() || !strings.HasPrefix(d.Paused, "spec.") || d.HasSymptom() || !c.Outlasted(d.Edited) {
+			continue
+		}
+		h := inferred(d, analysis.DependentUnhealthy, fmt.Sprintf("%s probably waits for %s", s, d))
+		h.Message, h.Began, h.For = "that has "+d.Paused+", so Kubernetes creates no new Pods for it", d.Edited, present(lastWrite(d, "spec"))
+		if d.Type.Kind == "Deployment" {
+			h.Message = "that has " + d.Paused + ", so Kubernetes rolls out no change of it"
+		}
+		h.Remedies = []analysis.Remedy{analysis.Advice("find out why", "Find out who set that field, and why. A queue or a rollout may have done so on purpose.")}
+		all = append(all, h)
+	}
+	return all
+}
+
 // lostRecords is for an object that waits, and whose status still refers to one that is gone.
 func lostRecords(c *evidence.Case, s *subject) (all []hypothesis) {
 	if !overdue(c, s) || s.Terminating() || s.Neglected() || len(s.Errors()) > 0 {

@@ -46,7 +46,7 @@ var explainers = [][]explainer{
 	},
 	evidence.AtDependents: {
 		notRunning, missingOutputs, missingBySiblings, valuesNotPassedOn, podsOnOldRevision, leftBehind, serviceWithoutPods, sharedDependent, takenOver,
-		selectorMissesDependents, tooFewPods, lostToCollector,
+		pausedWorkloads, selectorMissesDependents, tooFewPods, lostToCollector,
 	},
 }
 

@@ -76,8 +76,8 @@ func sharedOutput(_ *evidence.Case, s *subject) []hypothesis {
 		return nil
 	}
 	h := inferred(s, analysis.WritersConflict, s.String()+" never settles")
-	h.Message, h.For = fmt.Sprintf("%s has the same %s, %s, so each probably undoes the other", other, field.Path(), text.Clip(field.Value)), hints(s)
-	h.Remedies = []analysis.Remedy{analysis.Advice("use another name", fmt.Sprintf("Give each of the two its own %s.", field.Path()))}
+	rivalry, remedy := describeRival(other, field)
+	h.Message, h.For, h.Remedies = rivalry, hints(s), []analysis.Remedy{remedy}
 	return one(h)
 }
 

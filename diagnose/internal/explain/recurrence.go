@@ -206,8 +206,8 @@ func pileOfDependents(c *evidence.Case, s *subject) []hypothesis {
 			len(created[kind]), kind, duration.HumanDuration(last.Sub(first)))
 		h.Remedies = []analysis.Remedy{analysis.Advice("find what resets it", "Find what undoes the controller's work each time.")}
 		if other, field := rival(s); other != nil {
-			h.Message += fmt.Sprintf(". %s has the same %s, %s, so each probably undoes the other", other, field.Path(), text.Clip(field.Value))
-			h.Remedies[0] = analysis.Advice("use another name", fmt.Sprintf("Give each of the two its own %s.", field.Path()))
+			rivalry, remedy := describeRival(other, field)
+			h.Message, h.Remedies[0] = h.Message+". "+rivalry, remedy
 		}
 		return one(h)
 	}
@@ -239,4 +239,9 @@ func rival(s *subject) (*subject, object.Field) {
 		}
 	}
 	return nil, object.Field{}
+}
+
+func describeRival(other *subject, field object.Field) (string, analysis.Remedy) {
+	return fmt.Sprintf("%s has the same %s, %s, so each probably undoes the other", other, field.Path(), text.Clip(field.Value)),
+		analysis.Advice("use another name", fmt.Sprintf("Give each of the two its own %s.", field.Path()))
 }

@@ -10,42 +10,42 @@ spec:
   platforms:
     - bin: kubectl-owners.exe
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.3.0/kubectl-owners_v0.3.0_windows_arm64.tar.gz
-      sha256: 1e2068f4454caf0c60465f5e19d23065a58adc132772d3060953e3a450555538
+      sha256: 1c63878595901338b789d3d860662208cf635ae546e9429334f7759196fe04ac
       selector:
         matchLabels:
           os: windows
           arch: arm64
     - bin: kubectl-owners.exe
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.3.0/kubectl-owners_v0.3.0_windows_amd64.tar.gz
-      sha256: 6f70d2ef745e704bae2cb6bb2f7d57fcf3b9acc58d96c489b40037cba96cd578
+      sha256: 863f3a90857fec64daeb059c06de31321fea2b5147f976a32698b636fd17968c
       selector:
         matchLabels:
           os: windows
           arch: amd64
     - bin: kubectl-owners
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.3.0/kubectl-owners_v0.3.0_linux_arm64.tar.gz
-      sha256: 85e0d1752486fb2e091a32df416bffcc77beb1e6d8d47f9bfc87613825eb302c
+      sha256: 020b8017e57ca496e9b3650b7965020ff30b1a2f5d19baca47581036043ffa4f
       selector:
         matchLabels:
           os: linux
           arch: arm64
     - bin: kubectl-owners
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.3.0/kubectl-owners_v0.3.0_linux_amd64.tar.gz
-      sha256: 21353d846d449f35dc0428129b13e3a60cd5e00c4fd99c3592979b228a6eab66
+      sha256: db35b4aa37eb589de234ccab6d1ac88c90c3e8bdd62479fd7944886ffa1ab4bf
       selector:
         matchLabels:
           os: linux
           arch: amd64
     - bin: kubectl-owners
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.3.0/kubectl-owners_v0.3.0_darwin_arm64.tar.gz
-      sha256: 1551ffdd1328438727c4f65ec11449dcd92168f180a2bf88fe569aec87e0d40c
+      sha256: dd37d6fedaf3b5a320d806f0b067a0426cdddd4272f67465f4592235dfe3c81e
       selector:
         matchLabels:
           os: darwin
           arch: arm64
     - bin: kubectl-owners
       uri: https://github.com/kubectl-owners/kubectl-owners/releases/download/v0.3.0/kubectl-owners_v0.3.0_darwin_amd64.tar.gz
-      sha256: d965a966934559a0b55177fb5fcbe730a57d5ddee197c9fe2786c744eacc86b7
+      sha256: 2e5678608c0b78ae8e9214f0f410b98b4a2d8a724bca602033bf79c47e1a5973
       selector:
         matchLabels:
           os: darwin
